@@ -1,0 +1,53 @@
+"""Time as an input, and the spellings of times and durations that users type and read."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+Clock = Callable[[], datetime]
+
+_UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|[wdhms]) ?"
+DURATION_PATTERN = f"^(?:{_PART})+$"
+_LONGEST = timedelta(days=36500)
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def parse_duration(text: str) -> timedelta:
+    if not re.match(DURATION_PATTERN, text := text.strip().lower()):
+        raise ValueError(f'"{text}" is not a duration. Write it like "90s", "15m", "26h" or "30d".')
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f'"{text}" is over 100 years. Use a shorter duration.')
+    return timedelta(seconds=seconds)
+
+
+def parse_moment(text: str, now: datetime) -> datetime:
+    """A duration before `now`, or a date or time, which is in UTC unless it names a zone."""
+    if re.match(DURATION_PATTERN, text.strip().lower()):
+        return now - parse_duration(text)
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f'"{text}" is not a time. Write a duration such as "24h", or a date such as '
+            '"2026-05-01" or "2026-05-01T03:00:00Z".'
+        ) from None
+
+
+def format_duration(span: timedelta) -> str:
+    """The two largest units: "3d 4h", "15m"."""
+    seconds, parts = int(abs(span.total_seconds())), []
+    for unit in "dhms":
+        amount, seconds = divmod(seconds, int(_UNITS[unit]))
+        if amount or parts:
+            parts.append(f"{amount}{unit}" if amount else "")
+    return " ".join(parts[:2]).strip() or "0s"
+
+
+def format_moment(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,152 @@
+"""The kinds of value that both files use, each with an error that names the remedy."""
+
+import ipaddress
+import re
+from datetime import timedelta
+from functools import cache
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+import re2
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    SecretStr,
+    WithJsonSchema,
+)
+
+from swallowtail.clock import DURATION_PATTERN, parse_duration
+from swallowtail.errors import suggest
+from swallowtail.model.events import as_text
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(self.host)
+
+    def url(self, scheme: str = "http") -> str:
+        """Where a client on this machine connects."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"{scheme}://{Address(host, self.port)}"
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _address(value: object) -> Address:
+    if isinstance(value, Address):
+        return value
+    match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", str(value))
+    if not match or int(match[3]) > 65535:
+        raise ValueError(f'"{value}" is not an address. Write it like "127.0.0.1:4318".')
+    return Address(match[1] or match[2], int(match[3]))
+
+
+def _duration(value: object) -> timedelta:
+    span = value if isinstance(value, timedelta) else parse_duration(str(value))
+    if not span:
+        raise ValueError('must be longer than zero. Write it like "15m".')
+    return span
+
+
+@cache
+def compile_regex(pattern: str) -> Any:
+    """Users' patterns run on RE2, which takes linear time whatever the pattern and the line."""
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern, options)
+
+
+def _regex(pattern: str) -> str:
+    try:
+        matches_nothing = compile_regex(pattern).search("")
+    except re2.error as error:
+        cause = error.args[0].decode() if isinstance(error.args[0], bytes) else error.args[0]
+        raise ValueError(
+            f"is not a valid regular expression ({cause}). Use RE2 syntax, which has no "
+            "look-around and no back-references."
+        ) from None
+    if matches_nothing:
+        raise ValueError("matches the empty string. Make it require some text.")
+    return pattern
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = suggest(name, available_timezones())
+        hint = hint if hint.startswith("Did") else 'Use a name such as "Europe/Warsaw" or "UTC".'
+        raise ValueError(f'"{name}" is not a time zone. {hint}') from None
+    return name
+
+
+def is_unexpanded(text: str) -> bool:
+    """Commands that deliver nothing leave `${NAME}` in a receiver's settings when it is unset."""
+    return "${" in text
+
+
+def _url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not is_unexpanded(url) and (not valid or re.search(r"[\s\x00-\x1f]", url)):
+        # The value is left out of the message, because a URL is often a credential.
+        raise ValueError('is not a web address. Write it like "https://host/path".')
+    return url
+
+
+def _secret_url(url: SecretStr) -> SecretStr:
+    _url(url.get_secret_value())
+    return url
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(map(as_text, value if isinstance(value, list | tuple) else [value]))
+
+
+_TEXT = {"type": "string"}
+Duration = Annotated[
+    timedelta, BeforeValidator(_duration), WithJsonSchema({**_TEXT, "pattern": DURATION_PATTERN})
+]
+Listen = Annotated[Address, BeforeValidator(_address), WithJsonSchema(_TEXT)]
+Regex = Annotated[str, AfterValidator(_regex)]
+Zone = Annotated[str, AfterValidator(_zone)]
+Url = Annotated[str, AfterValidator(_url)]
+SecretUrl = Annotated[SecretStr, AfterValidator(_secret_url)]
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_listed),
+    WithJsonSchema({"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}),
+]
+Values = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_texts),
+    WithJsonSchema({"type": ["string", "number", "boolean", "array"]}),
+]

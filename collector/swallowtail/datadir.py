@@ -1,0 +1,100 @@
+"""The data folder: its files, its locks, and how a command finds a running collector."""
+
+import fcntl
+import os
+import secrets
+from pathlib import Path
+
+import msgspec
+
+from swallowtail.errors import StoreError
+
+
+class Endpoint(msgspec.Struct, frozen=True):
+    """How to reach the process that holds the store."""
+
+    url: str
+    token: str
+    pid: int
+    resident: bool = True  # false for a long `ingest`, which answers only until it ends
+
+
+class Lock:
+    """An advisory lock that the kernel releases when its process dies, however it dies."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._fd: int | None = None
+
+    def acquire(self) -> bool:
+        try:
+            fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise _unusable(self._path.parent, error) from error
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(fd)
+            return False
+        self._fd = fd
+        return True
+
+    def release(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+
+class DataDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.store = path / "store.duckdb"
+        self.notifications = path / "notifications.jsonl"
+        self.store_lock = path / "store.lock"
+        self.collector_lock = path / "collector.lock"
+        self._endpoint = path / "collector.json"
+        self._token = path / "api-token"
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise _unusable(self.path, error) from error
+
+    def token(self) -> str:
+        """The API token. It outlives restarts; deleting its file makes a new one."""
+        if not (self._token.exists() and self._token.read_text().strip()):
+            write_private(self._token, secrets.token_urlsafe(32).encode())
+        return self._token.read_text().strip()
+
+    def publish(self, endpoint: Endpoint) -> None:
+        write_private(self._endpoint, msgspec.json.encode(endpoint))
+
+    def withdraw(self) -> None:
+        self._endpoint.unlink(missing_ok=True)
+
+    def endpoint(self) -> Endpoint | None:
+        try:
+            return msgspec.json.decode(self._endpoint.read_bytes(), type=Endpoint)
+        except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+            return None
+        except OSError as error:
+            raise _unusable(self.path, error) from error
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replace a file in one step, readable by its owner alone."""
+    draft = path.with_name(path.name + ".new")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(content)
+        draft.replace(path)
+    except OSError as error:
+        raise _unusable(path.parent, error) from error
+
+
+def _unusable(folder: Path, error: OSError) -> StoreError:
+    return StoreError(
+        f"Cannot use the data folder {folder}: {error.strerror}. "
+        'Give this user room and access there, or set "data_dir" to another folder.'
+    )

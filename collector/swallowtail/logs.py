@@ -1,0 +1,47 @@
+"""Swallowtail's own log: one line on stderr for each record.
+
+Every line carries `MARK`, by which the shipper knows to pass over it. A collector whose output
+lands among its own sources therefore cannot alert on its own alerts.
+"""
+
+import contextlib
+import json
+import re
+import sys
+import traceback
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict, FilteringBoundLogger
+
+MARK = "[swallowtail]"
+_BARE = re.compile(r"[\w./:@+-]+")
+
+
+def _render(_logger: object, level: str, entry: EventDict) -> str:
+    if entry.pop("exc_info", None):
+        entry["exception"] = traceback.format_exc()
+    head = f"{entry.pop('timestamp')} {level.upper()} {MARK} {entry.pop('event')}"
+    return " ".join([head, *(f"{key}={_quote(value)}" for key, value in entry.items())])
+
+
+def _quote(value: object) -> str:
+    text = str(value)
+    return text if _BARE.fullmatch(text) else json.dumps(text)
+
+
+class _Stderr:
+    """Finds stderr at each call, so that it follows a progress bar's redirection."""
+
+    def _write(self, line: str) -> None:
+        with contextlib.suppress(OSError, ValueError):  # a closed stderr must not stop the pager
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
+
+    info = warning = error = critical = _write
+
+
+_processors: list[Any] = [structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"), _render]
+log: FilteringBoundLogger = structlog.wrap_logger(
+    _Stderr(), _processors, structlog.make_filtering_bound_logger("info")
+)

@@ -1,0 +1,79 @@
+"""Events, and the batch in which they travel."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
+
+
+class Event(Struct, gc=False):
+    """A kept record, as stored. Its domain is not stored: the registry is asked each time."""
+
+    id: int
+    time: datetime
+    received: datetime
+    host: str
+    service: str
+    tag: str | None
+    failure: bool
+    level: str | None
+    message: str
+    error_type: str | None
+    error: str | None
+    traceback: str | None
+    corruption: str | None
+    database: str | None
+    contention: bool  # a lock or busy error, and so possible collateral
+    fingerprint: str
+    fields: str  # a JSON object
+    version: str | None
+    weight: int  # how many occurrences a throttled record stands for
+    source: str
+    line: int
+    cut: bool
+    catch_up: bool
+
+    def field(self, name: str) -> str | None:
+        if name in ("host", "service", "version", "level", "error_type"):
+            value: str | None = getattr(self, name)
+            return value
+        return field_text(msgspec.json.decode(self.fields), name)
+
+
+def field_text(fields: dict[str, Any], name: str) -> str | None:
+    """A field as text, so that 7 in JSON equals 7 in a text line."""
+    value = lookup(fields, name)
+    return None if value is None else as_text(value)
+
+
+def lookup(fields: dict[str, Any], name: str) -> Any:
+    """The value under `name`. A dot in it may also step into a nested object."""
+    if name in fields:
+        return fields[name]
+    first, dot, rest = name.partition(".")
+    inner = fields.get(first)
+    return lookup(inner, rest) if dot and isinstance(inner, dict) else None
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+class Batch(Struct):
+    """Everything that one step read. It is stored whole or not at all."""
+
+    events: list[Event] = field(default_factory=list)
+    # Stored events whose record has grown since. A new version with the same id is in `events`.
+    superseded: list[int] = field(default_factory=list)
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    forgotten_cursors: list[str] = field(default_factory=list)
+    ledgers: dict[str, Ledger] = field(default_factory=dict)
+    sources: dict[str, SourceState] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
+    closed_gaps: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(msgspec.structs.astuple(self))

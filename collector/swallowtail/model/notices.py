@@ -1,0 +1,68 @@
+"""What receivers are told, and the record of telling them."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from swallowtail.model.alerts import Reason, Severity, State
+
+
+class AlertReport(Struct, kw_only=True):
+    """An alert as users see it: in a webhook's body, the API and `alerts --json`."""
+
+    id: str
+    rule: str
+    severity: Severity
+    state: State
+    tag: str | None
+    domain: str | None
+    owner: str
+    count: int
+    hosts: list[str]
+    first_seen: datetime
+    last_seen: datetime
+    summary: str
+    url: str
+    incident: str
+    services: list[str] = field(default_factory=list)
+    at_risk: str | None = None
+    details: list[str] = field(default_factory=list)
+    sample: str | None = None
+    traceback: str | None = None
+    runbook: str | None = None
+    specimen: str | None = None
+    regressions: int = 0
+    late: bool = False
+    changed_by: str | None = None
+    withheld: str | None = None
+    reason: Reason | None = None  # why it is in this notice; null in a listing
+
+
+class Notice(Struct, kw_only=True):
+    """One message to one receiver, most severe alert first. It is also the webhook's body."""
+
+    version: int = 1
+    id: str
+    catch_up: bool = False
+    owner: str
+    time: datetime
+    alerts: list[AlertReport]
+
+
+class Delivery(Struct, kw_only=True):
+    """A row of the outbox. It is marked as delivered only after the receiver has said so."""
+
+    id: str
+    receiver: str
+    owner: str
+    notice: Notice
+    alerts: list[str]
+    created: datetime
+    state: Literal["owed", "delivered", "rerouted", "dropped"] = "owed"
+    attempts: int = 0
+    next_attempt: datetime
+    finished: datetime | None = None
+    error: str | None = None
+    stuck: bool = False
+    tried: list[str] = field(default_factory=list)  # receivers that had this notice before

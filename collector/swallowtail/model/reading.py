@@ -1,0 +1,113 @@
+"""What the shipper remembers: how far it has read, and what it could not."""
+
+from datetime import datetime
+from enum import Enum
+from typing import Literal
+
+from msgspec import Struct, field
+
+Outcome = Literal["rejected", "cut", "repaired"]
+
+
+class Flaw(Enum):
+    """Something wrong with a line: what became of it, and why. The names are stored."""
+
+    BROKEN_JSON = ("rejected", "not valid JSON")
+    BINARY = ("rejected", "binary data")
+    NULL_MESSAGE = ("rejected", "the journal gave no message; export it with journalctl --all")
+    UNREADABLE = ("rejected", "Swallowtail could not process it; please report this as a bug")
+    TOO_LONG = ("cut", "longer than 1 MiB")
+    TOO_DEEP = ("cut", "nested more than 32 levels deep")
+    NOT_UTF8 = ("repaired", "not valid UTF-8; read as Windows-1252")
+    BAD_TIME = ("repaired", "its time is unreadable; the time of arrival was used")
+    AMBIGUOUS_DATE = (
+        "repaired",
+        'day and month are ambiguous, so the time of arrival was used; set date_order = "dmy" '
+        'or "mdy" for this source',
+    )
+    TOO_MANY_TAGS = (
+        "repaired",
+        "stored without its tag, because there are 10,000 unregistered tags already",
+    )
+
+    def __init__(self, outcome: Outcome, reason: str) -> None:
+        self.outcome = outcome
+        self.reason = reason
+
+
+class Provisional(Struct, frozen=True, array_like=True):
+    """An event stored from a record that may still grow."""
+
+    line: int
+    id: int
+    digest: int
+
+
+class Cursor(Struct, kw_only=True):
+    """A position in one run of bytes, whichever file holds them now.
+
+    Identity is content (`head_*`, `tail_crc`); the inode and path are only hints. The bytes from
+    `resume` to `offset` are stored already but may belong to an unfinished record, so they are
+    read again when more arrive, and their events are replaced if they changed.
+    """
+
+    id: str
+    family: str  # the live file's real path, shared with its rotated siblings
+    pattern: str  # the configured path that found it
+    path: str
+    inode: int = 0
+    size: int = 0  # of the file when last seen
+    mtime_ns: int = 0
+    head_length: int = 0
+    head_crc: int = 0
+    head_lines: str = ""  # a running checksum at each line end, to recognise a shorter copy
+    tail_crc: int = 0  # of the bytes just before `offset`
+    offset: int = 0
+    resume: int = 0
+    line: int = 0  # lines before `resume`
+    open_lines: int = 0
+    open_events: list[Provisional] = field(default_factory=list)
+    open_flaws: list[str] = field(default_factory=list)
+    unread: int = 0  # bytes seen and not yet read; an estimate for a compressed file
+    first_read: int = 0  # what lies before this offset was there when the source was new
+    gone_at: datetime | None = None
+    bookmark: str | None = None  # the journal's own cursor at `resume`
+
+
+class FlawCount(Struct):
+    count: int
+    path: str  # of the latest
+    line: int
+
+
+class Ledger(Struct, kw_only=True):
+    """The account of one log and its rotated siblings."""
+
+    id: str  # the family
+    pattern: str
+    lines: int = 0
+    events: int = 0
+    flaws: dict[str, FlawCount] = field(default_factory=dict)
+    error: str | None = None
+    error_since: datetime | None = None
+    last_write: datetime | None = None
+    siblings_after_ns: int = 0  # older siblings predate following, and are read only if named
+
+
+class SourceState(Struct, kw_only=True):
+    """One configured path. Having a row means that its first read has begun."""
+
+    id: str
+    first_seen: datetime
+    last_write: datetime | None = None
+    unmatched_since: datetime | None = None
+
+
+class Gap(Struct, kw_only=True):
+    """Bytes that went away before they were read."""
+
+    id: str
+    family: str
+    time: datetime
+    bytes: int | None  # None when nobody can know how many
+    reason: str

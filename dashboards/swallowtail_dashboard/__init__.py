@@ -1,0 +1,1 @@
+"""The Streamlit dashboard. It knows the collector only through the HTTP API."""
