@@ -41,7 +41,8 @@ def parse_moment(text: str, now: datetime) -> datetime:
 
 def format_duration(span: timedelta) -> str:
     """The two largest units: "3d 4h", "15m"."""
-    seconds, parts = int(abs(span.total_seconds())), []
+    seconds = int(abs(span.total_seconds()))
+    parts: list[str] = []
     for unit in "dhms":
         amount, seconds = divmod(seconds, int(_UNITS[unit]))
         if amount or parts:
