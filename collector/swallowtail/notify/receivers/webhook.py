@@ -1,0 +1,33 @@
+"""The notice itself, as JSON, for the user's own program."""
+
+import hmac
+
+import msgspec
+
+from swallowtail.clock import Clock
+from swallowtail.config import Config
+from swallowtail.config.receivers import Webhook
+from swallowtail.model.notices import Notice
+from swallowtail.notify.receivers.http import Endpoint
+from swallowtail.notify.receivers.sender import Sender
+
+
+class WebhookSender(Sender):
+    def __init__(self, settings: Webhook, config: Config, clock: Clock) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._endpoint = Endpoint(settings.url.get_secret_value(), settings.timeout, clock)
+
+    def send(self, notice: Notice) -> None:
+        body = msgspec.json.encode(notice)
+        headers = {name: value.get_secret_value() for name, value in self._settings.headers.items()}
+        # The reply's body is never quoted: an unknown server may echo anything that it was sent.
+        self._endpoint.check(self._endpoint.post(body, headers | self._signature(body)))
+
+    def _signature(self, body: bytes) -> dict[str, str]:
+        if self._settings.secret is None:
+            return {}
+        timestamp = str(int(self._clock().timestamp()))
+        key = self._settings.secret.get_secret_value().encode()
+        digest = hmac.new(key, f"{timestamp}.".encode() + body, "sha256").hexdigest()
+        return {"Swallowtail-Timestamp": timestamp, "Swallowtail-Signature": f"sha256={digest}"}
