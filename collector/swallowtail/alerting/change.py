@@ -1,0 +1,200 @@
+"""Weighs the evidence that failures have risen above a baseline, or are back at it.
+
+Counts are negative binomial, with a variance of `dispersion` times the mean. Evidence is a log
+likelihood ratio. Arrays are [series, hours], and the last column is the hour in progress.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from swallowtail.alerting.baseline import DAY, TINY, Baseline, Flags, Floats, Indexes, sum_before
+
+# The latest stretches that are tried, in hours. Each is near enough to the next to lose little.
+WINDOWS = np.array([1, 2, 3, 4, 5, 6, 8, 12, 18, 24, 36, 48, 72, 96, 120, 168, 240, 336, 504])
+# Failures an hour allowed to a series that has had none: about one a week.
+FLOOR_RATE = 0.005
+# Fewer extra failures than this are a handful, however unlikely.
+MIN_EXCESS = 10.0
+# The rise that the hour-by-hour test is sharpest for.
+STEP_RATIO = 5.0
+# These two spend the false alarm budget. They were set on the benchmark's tuning seeds.
+STEP_EVIDENCE = 7.0
+TOTAL_EVIDENCE = 10.0
+# A stretch shorter than this may be one wobble, so it must clear min_ratio beyond doubt.
+BRIEF_HOURS = 12
+# An hour this many times busier than its neighbour is a scheduled job, which may move by an hour.
+JOB_RATIO = 4.0
+# Odds of 7 to 1 that a rise is over keep it from opening an alert.
+ENDED_EVIDENCE = 2.0
+# Closing an alert takes odds of 150 to 1,
+RECOVERY_EVIDENCE = 5.0
+# and this many watched hours, so that a lull does not do it.
+RECOVERY_HOURS = 6
+# So few failures do not keep an alert open on a series that used to have none.
+STRAY_FAILURES = 2.0
+# A rise that is complete within two days is a step to whoever reads the alert.
+CREEP_HOURS = 2 * DAY
+
+
+@dataclass(frozen=True)
+class Onset:
+    column: Indexes
+    creep: Flags
+
+
+def find_rise(
+    counts: Floats, watched: Floats, usual: Baseline, min_ratio: float, learn_hours: int
+) -> Indexes:
+    """The length of the latest stretch that best shows a rise, or 0 where none does.
+
+    The hour in progress is held to a whole hour's expectation. Its count only grows, so an early
+    look finds nothing that a look at the end of the hour would not.
+    """
+    windows = WINDOWS[counts.shape[1] > WINDOWS]
+    exposure = usual.shape * watched
+    exposure[:, -1] = usual.shape[:, -1]
+    level = np.maximum(usual.levels[:, -windows], FLOOR_RATE)
+    seen, span = _latest(counts, windows), _latest(exposure, windows)
+    slack = _job_slack(usual.shape[:, -windows[-1] - 1 :])
+    expected = level * (span + slack[:, -windows] + slack[:, -1:]) + TINY
+    learned = watched.sum(axis=1, keepdims=True) - _latest(watched, windows)
+
+    # The level is an estimate too, which matters for a long stretch after a short history.
+    spread = usual.dispersion * (1 + span / np.maximum(learned, 1))
+    tolerated = expected * np.where(windows < BRIEF_HOURS, min_ratio, np.sqrt(min_ratio))
+    total = _surprise(seen, tolerated, spread)
+    hourly = level[:, :1] * (exposure[:, -DAY:] + slack[:, -DAY:])
+    step = _step_evidence(counts[:, -DAY:], hourly, usual.dispersion, windows)
+
+    found = (total > TOTAL_EVIDENCE) | (step > STEP_EVIDENCE)
+    found &= (seen >= min_ratio * expected) & (seen - expected >= MIN_EXCESS)
+    found &= learned >= learn_hours - TINY
+    found &= ~_ended(seen - counts[:, -1:], span - exposure[:, -1:], level, usual.dispersion)
+    best = np.where(found, total, -1).argmax(axis=1)
+    return np.where(found.any(axis=1), windows[best], 0)
+
+
+def find_onset(counts: Floats, watched: Floats, usual: Baseline, window: Indexes) -> Onset:
+    """Fit a step and a ramp from every hour, and keep the closest fit."""
+    rows, age = np.arange(len(counts)), np.arange(counts.shape[1], 0, -1)
+    level = np.maximum(usual.levels[rows, -window], FLOOR_RATE)[:, None]
+    expected = level * usual.shape * watched
+    # An earlier incident is no part of this change, unless it runs on into it.
+    inside = age <= window[:, None]
+    earlier = usual.incident & (_from_each(1.0 * ~(usual.incident | inside)) > 0)
+    excess = _from_each((counts - expected) * ~earlier)
+    weight = _from_each(expected * ~earlier)
+    # Summing twice weighs each hour by its distance from the start, and three times by about half
+    # the square of that.
+    moment = _from_each(weight)
+    step = excess / np.sqrt(weight + TINY)
+    ramp = _from_each(excess) / np.sqrt(2 * _from_each(moment) - moment + TINY)
+    possible = (sum_before(watched) > 0) & (watched > 0) & (age <= WINDOWS[-1])
+    step = np.where(possible, step, -np.inf)
+    ramp = np.where(possible & (age >= CREEP_HOURS), ramp, -np.inf)
+    creep = ramp.max(axis=1) > step.max(axis=1)
+    return Onset(np.where(creep, ramp.argmax(axis=1), step.argmax(axis=1)), creep)
+
+
+def has_recovered(
+    counts: Floats,
+    watched: Floats,
+    rates: Floats,
+    dispersion: Floats,
+    rise: Floats,
+    min_ratio: float,
+) -> Flags:
+    """Whether some latest stretch is back at the frozen `rates`, after a `rise`-fold change."""
+    windows = WINDOWS[counts.shape[1] > WINDOWS] + 1
+    # The hour in progress can speak against recovery but not for it: its job may not have run yet.
+    complete = watched.copy()
+    complete[:, -1] = 0
+    seen, hours = _latest(counts, windows), _latest(complete, windows)
+    expected = _latest(np.maximum(rates, FLOOR_RATE) * complete, windows) + TINY
+
+    halfway = np.maximum((1 + rise) / 2, min_ratio)
+    back = _evidence_against(seen, expected, halfway, dispersion) > RECOVERY_EVIDENCE
+    back &= seen <= np.sqrt(min_ratio) * expected + STRAY_FAILURES
+    # Hours that are quiet anyway say little, so a sparse series must show a whole day.
+    back &= hours >= np.where(expected >= MIN_EXCESS, RECOVERY_HOURS, DAY)
+
+    limit = min_ratio * expected
+    too_small = (seen < limit) & (_deviance(seen, limit, dispersion) > TOTAL_EVIDENCE)
+    recovered: Flags = np.any(back | (too_small & (hours >= DAY)), axis=1)
+    return recovered
+
+
+def _from_each(values: Floats) -> Floats:
+    """For each column, the sum from it to the end."""
+    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
+
+
+def _latest(values: Floats, windows: Indexes) -> Floats:
+    """The sum over each window: [series, windows]."""
+    return _from_each(values[:, -windows[-1] :])[:, -windows]
+
+
+def _job_slack(shape: Floats) -> Floats:
+    """What each hour would get if a job next to it ran early or late, or the clocks changed."""
+    beside = np.maximum(np.roll(shape, 1, axis=1), np.roll(shape, -1, axis=1))
+    return np.where(beside > JOB_RATIO * np.maximum(shape, 1 / JOB_RATIO), beside, 0)
+
+
+def _surprise(seen: Floats, expected: Floats, dispersion: Floats) -> Floats:
+    """A total at least this high has a chance of at most exp(-surprise)."""
+    return np.where(seen > expected, _deviance(seen, expected, dispersion), 0)
+
+
+def _deviance(seen: Floats, expected: Floats, dispersion: Floats) -> Floats:
+    """The exponent of the Chernoff bound on a negative binomial's tail."""
+    size = expected / (dispersion - 1)
+    fitted = (seen + size) / dispersion
+    deviance: Floats = seen * np.log((seen + TINY) / (fitted * (dispersion - 1)))
+    return deviance + size * np.log(size / fitted)
+
+
+def _step_evidence(
+    counts: Floats, expected: Floats, dispersion: Floats, windows: Indexes
+) -> Floats:
+    """Evidence for a step at the start of each window of up to a day.
+
+    Taken hour by hour, several high hours count for more than one burst of the same total.
+    """
+    size = expected / (dispersion - 1) + TINY
+    raised = STEP_RATIO * size
+    hourly = _log_rising(raised, counts) - _log_rising(size, counts)
+    hourly -= (raised - size) * np.log(dispersion)
+    # An hour that has only begun is no evidence against what the hours before it showed.
+    hourly[:, -1] = np.maximum(hourly[:, -1], 0)
+    return np.where(windows <= DAY, _latest(hourly, np.minimum(windows, DAY)), 0)
+
+
+def _log_rising(start: Floats, steps: Floats) -> Floats:
+    return _log_gamma(start + steps) - _log_gamma(start)
+
+
+def _log_gamma(x: Floats) -> Floats:
+    """Stirling's series less its constant, taken at x + 2, where it is good to 0.001."""
+    z = x + 2
+    value: Floats = (z - 0.5) * np.log(z) - z + 1 / (12 * z) - np.log(x * (x + 1))
+    return value
+
+
+def _ended(seen: Floats, span: Floats, level: Floats, dispersion: Floats) -> Flags:
+    """Whether each window's rise is belied by a shorter window, over complete hours."""
+    rise = np.maximum(seen / (level * span + TINY), 1)
+    against = _evidence_against(
+        seen[:, None, :],
+        level[:, :, None] * span[:, None, :],
+        rise[:, :, None],
+        dispersion[:, :, None],
+    )
+    ended: Flags = np.any(np.tril(against, -1) > ENDED_EVIDENCE, axis=2)
+    return ended
+
+
+def _evidence_against(seen: Floats, expected: Floats, rise: Floats, dispersion: Floats) -> Floats:
+    """Evidence that the rate is the expected one and not `rise` times that."""
+    evidence: Floats = ((rise - 1) * expected - seen * np.log(rise)) / dispersion
+    return evidence
