@@ -1,0 +1,57 @@
+"""What a scan found, across all files."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from swallowtail.audit.facts import Kind, Marker, Problem
+
+
+class Handler(Struct, frozen=True, gc=False):
+    """A place where an error can be caught."""
+
+    path: str
+    line: int
+    function: str  # qualified, as in "Poller.drain"; "<module>" at the top level
+    kind: Kind
+    caught: tuple[str, ...]  # as written; empty for a bare `except`
+    swallows: bool  # false when every path through it raises
+    markers: tuple[Marker, ...]
+    tags: tuple[str, ...]  # registered or not
+    dynamic: bool  # it also logs a tag that is built at run time
+
+    @property
+    def domain(self) -> str | None:
+        """The first marker's domain, as written."""
+        return self.markers[0].domain if self.markers else None
+
+    @property
+    def reason(self) -> str | None:
+        return self.markers[0].reason if self.markers else None
+
+    @property
+    def clause(self) -> str:
+        return f"{self.kind} {', '.join(self.caught)}".rstrip()
+
+
+class Emission(Struct, frozen=True, gc=False):
+    """A place where a tag is logged, or in another language, written."""
+
+    tag: str
+    path: str
+    line: int
+    function: str = ""
+    handler: Handler | None = None
+    failure: bool = False  # the collector would keep it even if the tag were unregistered
+
+
+class Scan(Struct, frozen=True):
+    base: Path  # paths are relative to this folder, or absolute when outside it
+    roots: tuple[Path, ...]
+    registry_path: str
+    complete: bool  # it covers all of `[audit] paths`, so a tag it did not find is unused
+    files: int
+    handlers: list[Handler]
+    emissions: list[Emission]
+    unreadable: dict[str, Problem]
+    sites: dict[str, list[tuple[str, int]]]  # the path and line of each emission, by tag
