@@ -1,8 +1,9 @@
 """Settings for each type of receiver."""
 
+import logging
 import re
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
@@ -12,11 +13,17 @@ from swallowtail.config.values import (
     SecretUrl,
     Section,
     Url,
+    is_loopback,
     is_unexpanded,
 )
 from swallowtail.model.alerts import Severity
 
+if TYPE_CHECKING:
+    import apprise
+
 TERMINAL = "terminal"
+_ADDRESS = r'[^\s@<>,;:()"]+@[^\s@<>,;:()"]+'
+_MAILBOX = rf'{_ADDRESS}|(?:"[^"\r\n]*" *|[^@<>,;:"\r\n]*)<{_ADDRESS}>'
 
 
 def _shaped(pattern: str, remedy: str) -> AfterValidator:
@@ -27,6 +34,14 @@ def _shaped(pattern: str, remedy: str) -> AfterValidator:
         return secret
 
     return AfterValidator(check)
+
+
+def _host(host: str) -> str:
+    if not is_unexpanded(host) and not re.fullmatch(
+        r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\w:.]*", host
+    ):
+        raise ValueError('is not a host name. Write it like "smtp.example.com", without a port.')
+    return host
 
 
 class Receiver(Section):
@@ -45,12 +60,15 @@ class Terminal(Receiver):
 class Webhook(Receiver):
     type: Literal["webhook"]
     url: SecretUrl
-    secret: SecretStr | None = None
+    secret: Annotated[SecretStr, _shaped(r"(?s).+", "is empty. Set it, or remove it.")] | None = (
+        None
+    )
     """Signs each request with HMAC-SHA256."""
     headers: dict[
-        Annotated[str, Field(pattern=r"^[\w-]+$")],
+        Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")],
         Annotated[SecretStr, _shaped(r"[!-~]([ -~]*[!-~])?", "must be one line of ASCII text.")],
     ] = {}
+    """Sent with each request."""
 
 
 class Slack(Receiver):
@@ -69,12 +87,14 @@ class Telegram(Receiver):
     type: Literal["telegram"]
     token: Annotated[SecretStr, _shaped(r"[\w:-]+", 'is not a bot token like "123456:AbC-d".')]
     chat_id: Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
+    """A chat's number, or a channel's "@name"."""
     url: Url = "https://api.telegram.org"
+    """The Bot API server."""
 
 
 class Email(Receiver):
     type: Literal["email"]
-    host: Annotated[str, Field(min_length=1)]
+    host: Annotated[str, AfterValidator(_host)]
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     """The default follows `tls`: 587, 465 or 25."""
     tls: Literal["starttls", "implicit", "none"] = "starttls"
@@ -90,12 +110,22 @@ class Email(Receiver):
         if not self.to:
             raise ValueError('has nobody in "to". Add an address.')
         for address in (self.sender, *self.to):
-            plain = r"[^\s@<>,]+@[^\s@<>,]+"
-            shaped = re.fullmatch(rf"{plain}|[^<>\r\n]*<{plain}>", address)
-            if not shaped and not is_unexpanded(address):
+            if not re.fullmatch(_MAILBOX, address) and not is_unexpanded(address):
                 raise ValueError(f'has "{address}", which is not an address like "a@example.com".')
+        return self
+
+    @model_validator(mode="after")
+    def _can_log_in(self) -> Self:
         if (self.username is None) != (self.password is None):
             raise ValueError('needs both "username" and "password", or neither.')
+        if self.password is None:
+            return self
+        if not f"{self.username}{self.password.get_secret_value()}".isascii():
+            raise ValueError('has a "username" or "password" that is not ASCII. Use one that is.')
+        if self.tls == "none" and not is_loopback(self.host) and not is_unexpanded(self.host):
+            raise ValueError(
+                'would send its password unencrypted. Set "tls" to "starttls" or "implicit".'
+            )
         return self
 
 
@@ -103,6 +133,7 @@ class PagerDuty(Receiver):
     type: Literal["pagerduty"]
     routing_key: Annotated[SecretStr, _shaped(r"\S+", "must be an Events API v2 integration key.")]
     url: Url = "https://events.pagerduty.com/v2/enqueue"
+    """For the EU service region: https://events.eu.pagerduty.com/v2/enqueue."""
     min_severity: Severity = "warning"
 
 
@@ -124,11 +155,22 @@ class Apprise(Receiver):
         url = self.url.get_secret_value()
         if is_unexpanded(url):
             return self
+        if len(self.load()) != 1:
+            raise ValueError(
+                'has a "url" that Apprise does not accept as one service. See its list of services.'
+            )
+        return self
+
+    def load(self) -> "apprise.Apprise":
+        """A client that sends on the caller's thread, follows no redirect and logs nothing."""
         import apprise  # slow to import, and few configurations need it
 
-        if not apprise.Apprise().add(url):
-            raise ValueError('has a "url" that Apprise does not accept. See its list of services.')
-        return self
+        logging.getLogger("apprise").propagate = False  # its records quote URLs
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0, http_redirects=False)
+        client = apprise.Apprise(asset=asset)
+        if not client.add(self.url.get_secret_value()):
+            client.clear()
+        return client
 
 
 AnyReceiver = Annotated[

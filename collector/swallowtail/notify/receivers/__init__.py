@@ -1,20 +1,32 @@
 """One sender for each type of receiver. Retries and their timing belong to the outbox."""
 
+from collections.abc import Iterator
 from importlib import import_module
 
 from swallowtail.clock import Clock
 from swallowtail.config import Config
-from swallowtail.config.receivers import AnyReceiver
+from swallowtail.config.receivers import AnyReceiver, Email
 from swallowtail.model.notices import Notice
 from swallowtail.notify.receivers.sender import DeliveryError, Sender
 
-__all__ = ["DeliveryError", "Sender", "build"]
+__all__ = ["DeliveryError", "Sender", "build", "problems"]
 
 
 def build(settings: AnyReceiver, config: Config, clock: Clock) -> Sender:
     """Opens no file and no connection. Each type's libraries are imported when it is first used."""
     module = import_module(f"{__name__}.{settings.type}")
     return _Guarded(getattr(module, f"{type(settings).__name__}Sender")(settings, config, clock))
+
+
+def problems(settings: AnyReceiver, config: Config) -> Iterator[str]:
+    """Mistakes that the settings alone do not show. Nothing is sent."""
+    if isinstance(settings, Email) and settings.tls != "none":
+        from swallowtail.notify.receivers.email import trust
+
+        try:
+            trust(settings, config)
+        except DeliveryError as error:  # domain: info - it is the answer
+            yield str(error)
 
 
 class _Guarded:

@@ -39,7 +39,7 @@ class Reply:
     headers: Mapping[str, str]
     text: str
 
-    def field(self, *path: str) -> Any:
+    def field(self, *path: str | int) -> Any:
         """A member of a JSON body, or None."""
         try:
             value = json.loads(self.text)
@@ -56,14 +56,11 @@ class Endpoint:
     def __init__(
         self, url: str, timeout: timedelta, clock: Clock, secrets: Iterable[str] = ()
     ) -> None:
-        parts = urlsplit(url)
-        self.peer = parts.netloc.rpartition("@")[2]
+        self.peer = urlsplit(url).netloc.rpartition("@")[2]
         self.timeout = timeout.total_seconds()
         self._url = url
         self._clock = clock
-        pieces = [piece for piece in re.split("[/&=]", f"{parts.path}/{parts.query}") if piece[8:]]
-        pieces += [parts.path.strip("/"), parts.query, parts.password or ""]
-        self._secrets = [*secrets, *pieces, *map(unquote, pieces)]
+        self._secrets = [*secrets, *_secrets_in(url)]
 
     def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> Reply:
         return self.start(body, headers).result(self.timeout)
@@ -83,10 +80,6 @@ class Endpoint:
             retry_after=max((wait for wait in waits if wait is not None), default=None),
             permanent=reply.status in _PERMANENT,
         )
-
-    def stranger(self, service: str) -> DeliveryError:
-        """For a success that the real service would not have worded so, such as a login page."""
-        return DeliveryError(f'{self.peer} did not answer as {service} does. Check "url".')
 
     def _exchange(self, body: bytes, headers: Mapping[str, str], watch: Watch) -> Reply:
         def trace(step: str, info: dict[str, Any]) -> None:
@@ -117,6 +110,14 @@ def below(base: str, path: str) -> str:
     """`base` with more path, and its query kept."""
     parts = urlsplit(base)
     return urlunsplit(parts._replace(path=parts.path.rstrip("/") + path))
+
+
+def _secrets_in(url: str) -> list[str]:
+    """The path, the query and the password, and each piece of them long enough to be a token."""
+    parts = urlsplit(url)
+    pieces = re.findall("[^/&=]{9,}", f"{parts.path}/{parts.query}")
+    pieces += [parts.path.strip("/"), parts.query, parts.password or ""]
+    return [*pieces, *map(unquote, pieces)]
 
 
 @cache

@@ -1,0 +1,45 @@
+"""A Discord channel's webhook."""
+
+import re
+
+import httpx
+import msgspec
+
+from swallowtail.clock import Clock
+from swallowtail.config import Config
+from swallowtail.config.receivers import Discord
+from swallowtail.model.notices import Notice
+from swallowtail.notify.message import Part, compose, utf16_length
+from swallowtail.notify.receivers.http import Endpoint
+from swallowtail.notify.receivers.sender import Sender
+
+_CONTENT_LIMIT = 2000
+_SUPPRESS_EMBEDS = 1 << 2
+
+
+class DiscordSender(Sender):
+    spacing = 2.0  # Discord fixes no rate; 30 a minute is what a channel is known to take
+
+    def __init__(self, settings: Discord, config: Config, clock: Clock) -> None:
+        # Without `wait`, a message that Discord fails to save still reads as a success.
+        url = httpx.URL(settings.url.get_secret_value()).copy_set_param("wait", "true")
+        self._endpoint = Endpoint(str(url), settings.timeout, clock)
+
+    def send(self, notice: Notice) -> None:
+        message = compose(notice, lambda draft: utf16_length(draft.render(_show)) <= _CONTENT_LIMIT)
+        body = {
+            "content": message.render(_show),
+            "allowed_mentions": {"parse": []},
+            "flags": _SUPPRESS_EMBEDS,
+        }
+        reply = self._endpoint.post(msgspec.json.encode(body))
+        self._endpoint.check(reply, said=reply.field("message"), wait=reply.field("retry_after"))
+
+
+def _show(part: Part) -> str:
+    if part.is_log_text:
+        # Nothing in a code block is markup, and a zero-width space stops the text from closing it.
+        inert = re.sub("`(?=`)", "`\u200b", part.text)
+        return f"```\n{inert}\n```"
+    shape = {"heading": "**{}**", "link": "<{}>", "command": "`{}`"}.get(part.kind, "{}")
+    return part.lead_in + shape.format(part.text)

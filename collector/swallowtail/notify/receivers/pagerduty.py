@@ -1,0 +1,108 @@
+"""PagerDuty's Events API v2: one page for each incident."""
+
+import hashlib
+import time
+from collections import deque
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from swallowtail.clock import Clock
+from swallowtail.config import Config
+from swallowtail.config.receivers import PagerDuty
+from swallowtail.model.notices import Notice
+from swallowtail.notify.message import Incident, clip, incidents, is_link
+from swallowtail.notify.receivers.http import Endpoint
+from swallowtail.notify.receivers.pages import installation, page
+from swallowtail.notify.receivers.sender import DeliveryError, Progress, Sender
+
+# An event holds 512 KB, its summary 1,024 characters and its dedup_key 255. Ours are well within.
+_CALLS_A_MINUTE = 120  # for one routing key
+_FIELD_WIDTH = 255
+_ACTIONS = {"firing": "trigger", "acknowledged": "acknowledge", "resolved": "resolve"}
+
+
+class PagerDutySender(Sender):
+    spacing = 60 / _CALLS_A_MINUTE
+
+    def __init__(self, settings: PagerDuty, config: Config, clock: Clock) -> None:
+        self._routing_key = settings.routing_key.get_secret_value()
+        self._endpoint = Endpoint(settings.url, settings.timeout, clock, [self._routing_key])
+        self._installation = installation(config)
+        self._clock = clock
+        self._calls: deque[datetime] = deque(maxlen=_CALLS_A_MINUTE)
+        self._progress = Progress()
+
+    def send(self, notice: Notice) -> None:
+        """The most severe first. A retry goes on from the first event that was not accepted."""
+        deadline = time.monotonic() + self._endpoint.timeout
+        done = self._progress.of(notice)
+        before = len(done)
+        try:
+            for item in incidents(notice):
+                key = self._dedup_key(item)
+                for action in _actions(item):
+                    if (step := f"{action} {key}") not in done:
+                        self._enqueue(self._event(action, key, notice, item), deadline)
+                        done.add(step)
+        except DeliveryError as error:
+            error.progressed = len(done) > before
+            raise
+        self._progress.forget(notice)
+
+    def _dedup_key(self, item: Incident) -> str:
+        name = item.lead.incident or item.lead.id
+        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
+        return f"swallowtail-{self._installation}-{digest}"
+
+    def _event(self, action: str, key: str, notice: Notice, item: Incident) -> dict[str, Any]:
+        event = {"routing_key": self._routing_key, "event_action": action, "dedup_key": key}
+        return event | _trigger(notice, item) if action == "trigger" else event
+
+    def _enqueue(self, event: dict[str, Any], deadline: float) -> None:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise DeliveryError("The time ran out with pages still to send.", retry_after=0)
+        self._take_turn()
+        reply = self._endpoint.start(msgspec.json.encode(event)).result(left)
+        self._endpoint.check(reply, said=reply.field("errors", 0) or reply.field("message"))
+
+    def _take_turn(self) -> None:
+        now = self._clock()
+        if len(self._calls) == _CALLS_A_MINUTE:
+            wait = 60 - (now - self._calls[0]).total_seconds()
+            if 0 < wait <= 60:  # any longer, and the clock was set back
+                raise DeliveryError(
+                    f"PagerDuty takes {_CALLS_A_MINUTE} events a minute. The rest will follow.",
+                    retry_after=wait,
+                )
+        self._calls.append(now)
+
+
+def _actions(item: Incident) -> list[str]:
+    """The lead is firing if any alert is, and resolved only if all are."""
+    if "regression" in item.marks:
+        # An acknowledged page stays quiet through new triggers. Only a new page wakes anyone.
+        return ["resolve", "trigger"]
+    return [_ACTIONS[item.lead.state]]
+
+
+def _trigger(notice: Notice, item: Incident) -> dict[str, Any]:
+    lead = item.lead
+    message = page(notice, item.alerts)
+    optional = {"component": lead.tag, "group": ", ".join(item.services), "class": lead.rule}
+    links = [part for parts in message.paragraphs for part in parts if part.kind == "link"]
+    return {
+        "payload": {
+            "summary": message.title,
+            "source": clip(", ".join(item.hosts), _FIELD_WIDTH) or "swallowtail",
+            "severity": lead.severity,
+            "timestamp": notice.time,
+            "custom_details": {"message": message.text, "owner": lead.owner},
+            **{name: clip(value, _FIELD_WIDTH) for name, value in optional.items() if value},
+        },
+        "links": [{"href": link.text, "text": link.label} for link in links],
+        "client": "Swallowtail",
+        **({"client_url": lead.url} if is_link(lead.url) else {}),
+    }
