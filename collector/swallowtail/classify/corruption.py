@@ -108,8 +108,8 @@ def _captured(match: Any) -> str:
     return (match[group] or b"").decode(errors="replace") if group else ""
 
 
-# What follows the database in the path of one of its parts. Every engine but MySQL and PostgreSQL
-# takes any name for a database, so only names that the engine itself makes up are removed.
+# What follows the database in the path of one of its parts. A database may be called anything, so
+# only the endings that the engine itself makes up are removed.
 _LOG_STRUCTURED = (
     r"(?:^|/)(?:(?:archive/|lost/)?\d{6,}\.(?:ldb|sst|log|blob|dbtmp)"
     r"|(?:MANIFEST|OPTIONS)-\d+|CURRENT|IDENTITY|LOCK|LOG(?:\.old(?:\.\d+)?)?)$"
@@ -125,7 +125,12 @@ _PARTS = {
 }
 _POSTGRESQL_FOLDER = r"(?:^|/)(base/\d+|global|pg_tblspc/\d+/[^/]+/\d+)(?:/[^/]+)?$"
 _FILE_URL = r"(?i)(?:sqlite3?|duckdb)(?:\+\w+)?:(?:///?)?|jdbc:(?:sqlite|duckdb):"
-_SERVER_URL = r"(?i)(?:jdbc:)?[a-z][\w+]*://(?:.*@)?([^/?]*)/?([^?]*)"
+# Connection strings. Each keeps the database, or else the server, and never the password.
+_CONNECTIONS = (
+    r"(?i)(?:jdbc:)?[a-z][\w+]*://(?:[^?]*@)?(?P<server>[^/?]*)/?(?P<db>[^?]*)",
+    r".*@(?:tcp|unix)\((?P<server>[^()]*)\)/(?P<db>[^?]*)",
+    r"(?i)(?:.*[\s;])?(?:dbname|database)='?(?P<db>[^\s;']*)(?P<server>)",
+)
 
 
 def reduce_database(engine: str, name: str) -> str:
@@ -142,10 +147,11 @@ def reduce_database(engine: str, name: str) -> str:
 
 def _path(name: str) -> str:
     if scheme := re.match(_FILE_URL, name):
-        name = name[scheme.end() :].partition("?")[0]
+        name = name[scheme.end() :]
     if name.startswith("file:"):
         name = unquote(re.sub(r"^file:(?://[^/]*)?|[?#].*", "", name))
-    elif server := re.match(_SERVER_URL, name):
-        # A connection string: keep the database, or else the server, and never the password.
-        name = server[2] or server[1]
+    elif found := next(filter(None, (re.match(each, name) for each in _CONNECTIONS)), None):
+        name = found["db"] or found["server"]
+    else:
+        name = re.sub(r"\?\w+=.*", "", name)
     return posixpath.normpath(name.replace("\\", "/")) if name else ""
