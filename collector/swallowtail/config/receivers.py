@@ -145,6 +145,14 @@ class Alertmanager(Receiver):
     """The other members of its cluster."""
 
 
+def _status_only(record: logging.LogRecord) -> bool:
+    """Apprise's log quotes URLs, but is also its only account of an HTTP status. Keep just that."""
+    status = re.search(r"error=(\d{3})\b", record.getMessage())
+    if status:
+        record.msg, record.args, record.exc_info = f"HTTP {status[1]}", (), None
+    return bool(status)
+
+
 class Apprise(Receiver):
     type: Literal["apprise"]
     url: SecretStr
@@ -162,10 +170,11 @@ class Apprise(Receiver):
         return self
 
     def load(self) -> "apprise.Apprise":
-        """A client that sends on the caller's thread, follows no redirect and logs nothing."""
+        """A client that sends on the caller's thread, follows no redirect and logs no URL."""
         import apprise  # slow to import, and few configurations need it
 
-        logging.getLogger("apprise").propagate = False  # its records quote URLs
+        logging.getLogger("apprise").addFilter(_status_only)
+        logging.getLogger("urllib3").setLevel(logging.ERROR)  # below that, it logs URLs
         asset = apprise.AppriseAsset(async_mode=False, service_timeout=0, http_redirects=False)
         client = apprise.Apprise(asset=asset)
         if not client.add(self.url.get_secret_value()):

@@ -1,7 +1,5 @@
 """Any other service, through Apprise."""
 
-import re
-
 from apprise import NotifyType
 from apprise.conversion import text_to_markdown
 
@@ -44,9 +42,8 @@ class AppriseSender(Sender):
         # Without `body_format`, Apprise escapes nothing.
         with client.notify(body, title, _type(notice), body_format="text") as result:
             if not result:
-                # Its log is the only account of the failure, and may quote the URL.
-                status = re.search(r"error=(\d{3})\b", " ".join(e.message for e in result.logs()))
-                answer = f" (it answered {status[1]})" if status else ""
+                # `Apprise.load` has reduced its log to HTTP statuses.
+                answer = next((f" ({entry.message})" for entry in result.logs()), "")
                 raise DeliveryError(
                     f"Apprise could not deliver to {service.service_name}{answer}. "
                     'Check "url", and that the service is up.'

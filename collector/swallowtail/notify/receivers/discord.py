@@ -1,8 +1,8 @@
 """A Discord channel's webhook."""
 
 import re
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import httpx
 import msgspec
 
 from swallowtail.clock import Clock
@@ -22,8 +22,9 @@ class DiscordSender(Sender):
 
     def __init__(self, settings: Discord, config: Config, clock: Clock) -> None:
         # Without `wait`, a message that Discord fails to save still reads as a success.
-        url = httpx.URL(settings.url.get_secret_value()).copy_set_param("wait", "true")
-        self._endpoint = Endpoint(str(url), settings.timeout, clock)
+        url = urlsplit(settings.url.get_secret_value())
+        query = urlencode(dict(parse_qsl(url.query), wait="true"))
+        self._endpoint = Endpoint(url._replace(query=query).geturl(), settings.timeout, clock)
 
     def send(self, notice: Notice) -> None:
         message = compose(notice, lambda draft: utf16_length(draft.render(_show)) <= _CONTENT_LIMIT)
