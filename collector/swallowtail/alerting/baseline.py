@@ -76,7 +76,7 @@ def _incidents(counts: Floats, weight: Floats) -> Flags:
     days, seen = counts.reshape(rows, -1, DAY), (weight > 0).reshape(rows, -1, DAY)
     typical = _quantile(days, seen, 0.5)
     stray = (np.maximum(days - typical, 0) ** 2 * seen / (typical + 1)).sum(axis=2)
-    day_seen = seen.any(axis=2)
+    day_seen = seen.max(axis=2)
     bad_day = _quantile(stray, day_seen, 0.75)
     weeks, week_seen = stray.reshape(rows, -1, 7), day_seen.reshape(rows, -1, 7)
     weekday = _quantile(weeks, week_seen, 0.5) * (week_seen.sum(axis=1, keepdims=True) > 1)
@@ -88,7 +88,8 @@ def _quantile(values: Floats, seen: Flags, share: float) -> Floats:
     """The lower quantile of the seen values along axis 1; zero where none was seen."""
     ordered = np.sort(np.where(seen, values, np.inf), axis=1)
     rank = (np.maximum(seen.sum(axis=1, keepdims=True) - 1, 0) * share).astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(ordered, rank, axis=1), posinf=0)
+    chosen = np.take_along_axis(ordered, rank, axis=1)
+    return np.where(np.isinf(chosen), 0, chosen)
 
 
 def _week_shape(counts: Floats, weight: Floats) -> Floats:

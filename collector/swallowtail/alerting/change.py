@@ -18,9 +18,14 @@ FLOOR_RATE = 0.005
 MIN_EXCESS = 10.0
 # The rise that the hour-by-hour test is sharpest for.
 STEP_RATIO = 5.0
-# These two spend the false alarm budget. They were set on the benchmark's tuning seeds.
-STEP_EVIDENCE = 7.0
-TOTAL_EVIDENCE = 10.0
+# Odds of 22,000 to 1 open an alert: there are many windows, and a look every hour.
+RISE_EVIDENCE = 10.0
+# The false alarm budget is spent on finding a step this quickly,
+QUICK_HOURS = 3
+# by asking only for these odds (set on the benchmark's tuning seeds),
+QUICK_EVIDENCE = 5.0
+# and only of series with this many failures an hour. Sparser ones show too little so soon.
+QUICK_RATE = 3.0
 # A stretch shorter than this may be one wobble, so it must clear min_ratio beyond doubt.
 BRIEF_HOURS = 12
 # An hour this many times busier than its neighbour is a scheduled job, which may move by an hour.
@@ -56,7 +61,7 @@ def find_rise(
     exposure[:, -1] = usual.shape[:, -1]
     level = np.maximum(usual.levels[:, -windows], FLOOR_RATE)
     seen, span = _latest(counts, windows), _latest(exposure, windows)
-    slack = _job_slack(usual.shape[:, -windows[-1] - 1 :])
+    slack = _job_slack(usual.shape)
     expected = level * (span + slack[:, -windows] + slack[:, -1:]) + TINY
     learned = watched.sum(axis=1, keepdims=True) - _latest(watched, windows)
 
@@ -65,24 +70,29 @@ def find_rise(
     tolerated = expected * np.where(windows < BRIEF_HOURS, min_ratio, np.sqrt(min_ratio))
     total = _surprise(seen, tolerated, spread)
     hourly = level[:, :1] * (exposure[:, -DAY:] + slack[:, -DAY:])
-    step = _step_evidence(counts[:, -DAY:], hourly, usual.dispersion, windows)
+    stepped = _stepped(counts[:, -DAY:], hourly, usual.dispersion, level, windows)
 
-    found = (total > TOTAL_EVIDENCE) | (step > STEP_EVIDENCE)
+    found = (total > RISE_EVIDENCE) | stepped
     found &= (seen >= min_ratio * expected) & (seen - expected >= MIN_EXCESS)
     found &= learned >= learn_hours - TINY
-    found &= ~_ended(seen - counts[:, -1:], span - exposure[:, -1:], level, usual.dispersion)
+    ended = _ended(seen - counts[:, -1:], span - exposure[:, -1:], level, usual.dispersion)
+    # A longer window that only dilutes a rise which has ended is no news.
+    found &= ~ended & (total >= np.maximum.accumulate(total * ended, axis=1))
     best = np.where(found, total, -1).argmax(axis=1)
     return np.where(found.any(axis=1), windows[best], 0)
 
 
-def find_onset(counts: Floats, watched: Floats, usual: Baseline, window: Indexes) -> Onset:
+def find_onset(
+    counts: Floats, watched: Floats, usual: Baseline, window: Indexes, learn_hours: int
+) -> Onset:
     """Fit a step and a ramp from every hour, and keep the closest fit."""
     rows, age = np.arange(len(counts)), np.arange(counts.shape[1], 0, -1)
     level = np.maximum(usual.levels[rows, -window], FLOOR_RATE)[:, None]
     expected = level * usual.shape * watched
     # An earlier incident is no part of this change, unless it runs on into it.
     inside = age <= window[:, None]
-    earlier = usual.incident & (_from_each(1.0 * ~(usual.incident | inside)) > 0)
+    between = ~(usual.incident | inside)
+    earlier = usual.incident & (_from_each(between.astype(np.float64)) > 0)
     excess = _from_each((counts - expected) * ~earlier)
     weight = _from_each(expected * ~earlier)
     # Summing twice weighs each hour by its distance from the start, and three times by about half
@@ -90,8 +100,11 @@ def find_onset(counts: Floats, watched: Floats, usual: Baseline, window: Indexes
     moment = _from_each(weight)
     step = excess / np.sqrt(weight + TINY)
     ramp = _from_each(excess) / np.sqrt(2 * _from_each(moment) - moment + TINY)
-    possible = (sum_before(watched) > 0) & (watched > 0) & (age <= WINDOWS[-1])
-    step = np.where(possible, step, -np.inf)
+    # A change may have begun while learning, but enough must come before it to be its baseline.
+    possible = (sum_before(watched) >= learn_hours / 2) & (age <= WINDOWS[-1])
+    possible &= (watched > 0) | (age == 1)
+    # A step much older than the window that found it would have been found by a longer one.
+    step = np.where(possible & (age <= 2 * (window[:, None] + 1)), step, -np.inf)
     ramp = np.where(possible & (age >= CREEP_HOURS), ramp, -np.inf)
     creep = ramp.max(axis=1) > step.max(axis=1)
     return Onset(np.where(creep, ramp.argmax(axis=1), step.argmax(axis=1)), creep)
@@ -120,7 +133,7 @@ def has_recovered(
     back &= hours >= np.where(expected >= MIN_EXCESS, RECOVERY_HOURS, DAY)
 
     limit = min_ratio * expected
-    too_small = (seen < limit) & (_deviance(seen, limit, dispersion) > TOTAL_EVIDENCE)
+    too_small = (seen < limit) & (_deviance(seen, limit, dispersion) > RISE_EVIDENCE)
     recovered: Flags = np.any(back | (too_small & (hours >= DAY)), axis=1)
     return recovered
 
@@ -154,10 +167,10 @@ def _deviance(seen: Floats, expected: Floats, dispersion: Floats) -> Floats:
     return deviance + size * np.log(size / fitted)
 
 
-def _step_evidence(
-    counts: Floats, expected: Floats, dispersion: Floats, windows: Indexes
-) -> Floats:
-    """Evidence for a step at the start of each window of up to a day.
+def _stepped(
+    counts: Floats, expected: Floats, dispersion: Floats, level: Floats, windows: Indexes
+) -> Flags:
+    """Whether there was a step at the start of each window of up to a day.
 
     Taken hour by hour, several high hours count for more than one burst of the same total.
     """
@@ -165,9 +178,14 @@ def _step_evidence(
     raised = STEP_RATIO * size
     hourly = _log_rising(raised, counts) - _log_rising(size, counts)
     hourly -= (raised - size) * np.log(dispersion)
-    # An hour that has only begun is no evidence against what the hours before it showed.
-    hourly[:, -1] = np.maximum(hourly[:, -1], 0)
-    return np.where(windows <= DAY, _latest(hourly, np.minimum(windows, DAY)), 0)
+    evidence = _latest(hourly, np.minimum(windows, DAY))
+    needed = np.where(
+        (windows == QUICK_HOURS) & (level >= QUICK_RATE), QUICK_EVIDENCE, RISE_EVIDENCE
+    )
+    # An hour that has only begun must not hide what the complete hours before it showed.
+    complete = (evidence - hourly[:, -1:])[:, 1:] > needed[:, :-1]
+    stepped: Flags = (evidence > needed) | np.pad(complete, ((0, 0), (1, 0)))
+    return stepped & (windows <= DAY)
 
 
 def _log_rising(start: Floats, steps: Floats) -> Floats:

@@ -12,7 +12,16 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swallowtail.alerting.baseline import DAY, TINY, WEEK, Baseline, Floats, learn, sum_before
+from swallowtail.alerting.baseline import (
+    DAY,
+    TINY,
+    WEEK,
+    Baseline,
+    Floats,
+    Indexes,
+    learn,
+    sum_before,
+)
 from swallowtail.alerting.change import FLOOR_RATE, find_onset, find_rise, has_recovered
 
 # Room for a three-week creep and, before it, the two weeks that show a weekly pattern.
@@ -65,7 +74,7 @@ def assess(
     held: Sequence[Held | None] | None = None,
     first_hour: int = 0,
 ) -> list[Trend]:
-    """Judge each series. One with a `held` baseline is judged against that alone."""
+    """Judge each series. One with a `held` baseline stays degrading until it is back at that."""
     counts, watched = _checked(counts, watched)
     if held is None:
         held = [None] * len(counts)
@@ -116,10 +125,12 @@ class _Batch:
 
     def assess(self, held: Sequence[Held | None], min_ratio: float, learning: int) -> list[Trend]:
         silent = self.watched[:, -2:].sum(axis=1) < RECENTLY_WATCHED
-        failing = self.counts[:, -2:].any(axis=1)
+        failing = self.counts[:, -2:].sum(axis=1) > 0
         young = self.exposure[:, :-1].sum(axis=1) < learning - TINY
-        rises = self._rises(held, min_ratio, learning)
-        recovered = self._recovered(held, min_ratio)
+        window = find_rise(self.counts, self.exposure, self.usual, min_ratio, learning)
+        rises = self._rises(held, window, learning)
+        # An alert that the next look would open again stays open.
+        recovered = {row for row in self._recovered(held, min_ratio) if not window[row]}
         usual = self._last_day()
         trends = []
         for row, kept in enumerate(held):
@@ -140,15 +151,17 @@ class _Batch:
     def weekly_rates(self, row: int, before: int) -> Floats:
         """The rates by epoch hour modulo 168, at the level learned before a column."""
         week = self.usual.shape[row, :WEEK] * self.usual.levels[row, before]
-        return np.roll(week, self.hours[0] % WEEK)
+        rates: Floats = np.roll(week, self.hours[0] % WEEK)
+        return rates
 
-    def _rises(self, held: Sequence[Held | None], ratio: float, learning: int) -> dict[int, Held]:
-        window = find_rise(self.counts, self.exposure, self.usual, ratio, learning)
+    def _rises(
+        self, held: Sequence[Held | None], window: Indexes, learning: int
+    ) -> dict[int, Held]:
         rows = [row for row in np.flatnonzero(window).tolist() if held[row] is None]
         if not rows:
             return {}
         usual = Baseline(**{name: array[rows] for name, array in vars(self.usual).items()})
-        onset = find_onset(self.counts[rows], self.exposure[rows], usual, window[rows])
+        onset = find_onset(self.counts[rows], self.exposure[rows], usual, window[rows], learning)
         return {
             row: self._freeze(row, int(column), "creep" if creep else "step")
             for row, column, creep in zip(rows, onset.column, onset.creep, strict=True)
@@ -192,14 +205,13 @@ class _Batch:
         span = max(exposure.sum(), TINY)
         return float(expected / span), float(self.counts[row, -hours:].sum() / span)
 
-    def _last_day(self) -> list[list[float]]:
+    def _last_day(self) -> list[tuple[float, float]]:
         """Each series' learned baseline and its rate over the last day."""
         exposure = self.exposure[:, -DAY:]
         expected = self.usual.shape[:, -DAY:] * self.usual.levels[:, -1:] * exposure
         totals = np.stack([expected.sum(axis=1), self.counts[:, -DAY:].sum(axis=1)], axis=1)
         span = np.maximum(exposure.sum(axis=1, keepdims=True), TINY)
-        pairs: list[list[float]] = (totals / span).tolist()
-        return pairs
+        return [(baseline, rate) for baseline, rate in (totals / span).tolist()]
 
 
 def _trend(state: State, baseline: float, rate: float, held: Held | None = None) -> Trend:
