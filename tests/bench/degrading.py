@@ -29,7 +29,7 @@ def varied_means(rng, tags):
 
 
 def simulate(rng, means, hours, swing, factor=None, dispersion=DISPERSION):
-    """Counts as [tag, hour, slot]. Any sum of slots has a variance of `dispersion` times its mean."""
+    """Counts as [tag, hour, slot]. Any sum of slots has variance `dispersion` times its mean."""
     time = (np.arange(hours * SLOTS) + 0.5) / SLOTS
     phase = rng.uniform(0, 24, (len(means), 1))
     rates = means[:, None] / SLOTS * (1 + swing * np.sin(2 * np.pi * (time + phase) / 24))
@@ -212,9 +212,9 @@ def report(seeds, swing, every):
         "False alarms per 100 tag-weeks",
         [f"{per_100_tag_weeks(each):.2f} ({each.sum()})" for each in opened],
     )
-    middling = (means >= 1) & (means <= 10)
+    middling = (means >= 3) & (means <= 10)
     print_row(
-        "The same, on tags of 1 to 10 an hour",
+        "The same, on tags of 3 to 10 an hour",
         [f"{per_100_tag_weeks(each[middling]):.2f}" for each in opened],
     )
     for change in CHANGES:

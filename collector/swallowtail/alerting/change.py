@@ -32,6 +32,8 @@ BRIEF_HOURS = 12
 JOB_RATIO = 4.0
 # Odds of 7 to 1 that a rise is over keep it from opening an alert.
 ENDED_EVIDENCE = 2.0
+# Even odds do, from this share of the window: the rise may have inflated the dispersion.
+WEIGHTY_SHARE = 0.2
 # Closing an alert takes odds of 150 to 1,
 RECOVERY_EVIDENCE = 5.0
 # and this many watched hours, so that a lull does not do it.
@@ -208,7 +210,9 @@ def _ended(seen: Floats, span: Floats, level: Floats, dispersion: Floats) -> Fla
         rise[:, :, None],
         dispersion[:, :, None],
     )
-    ended: Flags = np.any(np.tril(against, -1) > ENDED_EVIDENCE, axis=2)
+    windows = WINDOWS[: seen.shape[1]]
+    weighty = windows >= np.maximum(windows[:, None] * WEIGHTY_SHARE, RECOVERY_HOURS)
+    ended: Flags = np.any(np.tril(against, -1) > np.where(weighty, 0, ENDED_EVIDENCE), axis=2)
     return ended
 
 
