@@ -22,7 +22,9 @@ _NOT_LOGGERS = {"math", "cmath", "numpy", "np", "torch", "jax", "scipy", "warnin
 _ERROR_FIELDS = {"error", "err", "exception", "exc_info", "stack", "stacktrace", "error_type"}
 _MESSAGE_KEYWORDS = {"msg", "message"}
 _TAG_NAME = re.compile(r"(?<![a-z])(?:tag|event)s?(?![a-z])")
-_PROSE_NAME = re.compile(r"msg|message|text|line|traceback|exc|err|reason|fmt|format|^(?:_|e|tb)$")
+_PROSE_NAME = re.compile(
+    r"msg|message|text|line|traceback|exc|err|warning|reason|fmt|format|^(?:_|e|tb)$"
+)
 
 
 class Calls:

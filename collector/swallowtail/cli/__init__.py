@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from swallowtail import __version__
+from swallowtail.cli import adoption, audit
 from swallowtail.errors import SwallowtailError
 
 app = typer.Typer(
@@ -17,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(adoption.init)
+app.command()(adoption.draft)
+app.command()(audit.audit)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,1 @@
+"""Fills the registry: starter files, imported tables, and drafts from source and production."""

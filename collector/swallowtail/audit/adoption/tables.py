@@ -1,0 +1,135 @@
+"""Finds the rows of tag tables in Markdown or CSV, as editors and spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+# Each key's headings, best first.
+_HEADINGS = {
+    "tag": ("tag", "log tag", "tag name", "event tag", "event", "event name", "log event", "name"),
+    "domain": ("domain", "failure domain", "error domain", "class", "classification", "category"),
+    "owner": ("owner", "owned by", "owning team", "team"),
+    "description": ("description", "meaning", "summary", "purpose", "reason", "note", "comment"),
+    "runbook": ("runbook", "runbook url", "runbook link", "playbook"),
+    "entity": ("entity", "entity field"),
+    "healed_by": ("healed by",),
+}
+_DELIMITERS = ",;\t|"
+_NOTHING = {"-", "–", "—", "n/a", "null", "none", "#n/a", "tbd", "?"}
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by key, without the empty ones; code spans keep their backticks
+    section: str | None  # for a table with no domain column, the heading above it
+
+
+class _Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def rows_in(text: str) -> list[Row]:
+    """Raises `csv.Error` when a quoted cell never ends, which would hide the rows after it."""
+    text = re.sub(r"\r\n?", "\n", text)
+    if rows := [row for title, lines in _markdown_tables(text) for row in _rows(lines, title)]:
+        return rows
+    for delimiter in _DELIMITERS:
+        if any(_rows(_csv_lines(text, delimiter, strict=False), None)):
+            return list(_rows(_csv_lines(text, delimiter, strict=True), None))
+    return []
+
+
+def _rows(lines: Iterable[_Line], title: str | None) -> Iterator[Row]:
+    """The rows below a header. Titles above it, blank rows and repeats of it are passed over."""
+    columns: dict[str, int] = {}
+    for number, cells in lines:
+        cells = [_clean(cell) for cell in cells]
+        found = _columns(cells)
+        if "tag" in found and ("domain" in found or (title and not columns)):
+            columns = found
+            continue
+        values = {key: cells[index] for key, index in columns.items() if index < len(cells)}
+        values = {
+            key: cell for key, cell in values.items() if cell and cell.lower() not in _NOTHING
+        }
+        if values:
+            yield Row(number, values, None if "domain" in columns else title)
+
+
+def _columns(cells: list[str]) -> dict[str, int]:
+    names = [" ".join(re.findall(r"[a-z]+", re.sub(r"\(.*?\)", "", c.lower()))) for c in cells]
+    names = [name if name.endswith("ss") else name.removesuffix("s") for name in names]
+    names = [name.replace(" ", "") for name in names]
+    return {
+        key: names.index(heading)
+        for key, headings in _HEADINGS.items()
+        for heading in (each.replace(" ", "") for each in reversed(headings))
+        if heading in names
+    }
+
+
+def _clean(cell: str) -> str:
+    """Without the invisible characters and odd spaces that come with pasted text."""
+    visible = "".join(each for each in cell if unicodedata.category(each) != "Cf")
+    text = " ".join(unicodedata.normalize("NFC", visible).split())
+    return re.sub(r'^="(.*)"$', r"\1", text)
+
+
+def _csv_lines(text: str, delimiter: str, *, strict: bool) -> Iterator[_Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    lines = text.split("\n")
+    number = 1
+    for cells in reader:
+        spanned = "".join(lines[number - 1 : reader.line_num])
+        if strict and reader.line_num > number and spanned.count('"') % 2:
+            raise csv.Error(f"the quote that opens on line {number} is never closed")
+        yield _Line(number, cells)
+        number = reader.line_num + 1
+
+
+def _markdown_tables(text: str) -> Iterator[tuple[str, list[_Line]]]:
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
+    title = ""
+    lines: list[_Line] = []
+    for before, token in pairwise(tokens):
+        if before.type == "heading_open":
+            title = _inline(token)
+        elif before.type in ("th_open", "td_open"):
+            lines[-1].cells.append(_inline(token))
+        elif token.type == "tr_open":
+            lines.append(_Line(token.map[0] + 1 if token.map else 0, []))
+        elif token.type == "table_close":
+            yield title, lines
+            lines = []
+
+
+def _inline(token: Token) -> str:
+    """A cell's text. A link is followed by its <address>, and struck-out text is gone."""
+    parts, address, struck = [], "", False
+    for child in token.children or ():
+        if child.type in ("s_open", "s_close"):
+            struck = child.type == "s_open"
+        elif child.type == "link_open":
+            address = str(child.attrs["href"])
+        elif child.type == "link_close" and address.startswith("http"):
+            parts.append(f" <{address}>")
+        elif child.type == "html_inline":
+            parts.append(_html(child.content))
+        elif not struck:
+            parts.append(f"`{child.content}`" if child.type == "code_inline" else child.content)
+    return "".join(parts)
+
+
+def _html(tag: str) -> str:
+    name = re.sub(r"[\W_]+", " ", tag.lower()).split()[:1]
+    if tag.startswith("<!--") or name in (["b"], ["i"], ["a"], ["em"], ["strong"], ["span"]):
+        return ""
+    return {"br": " ", "code": "`"}.get("".join(name), tag)

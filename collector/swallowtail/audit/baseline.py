@@ -1,0 +1,85 @@
+"""Findings accepted for now. Entries name no lines, and the file is only ever made smaller."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from swallowtail.audit.checks import Finding
+from swallowtail.audit.results import Scan
+from swallowtail.audit.saving import create, replace
+from swallowtail.audit.scanner import is_within
+from swallowtail.config.files import read_text
+from swallowtail.errors import UsageError
+
+
+class Entry(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
+    path: str  # relative to the baseline's own folder
+    code: str
+    anchor: str = ""
+    tag: str = ""
+
+
+class _File(msgspec.Struct):
+    version: Literal[1]
+    findings: list[Entry]
+
+
+class Baseline:
+    def __init__(self, path: Path, scan: Scan) -> None:
+        self._path = path
+        self._folder = Path(os.path.abspath(path)).parent
+        self._scan = scan
+
+    def create(self, findings: list[Finding]) -> None:
+        if not create(self._path, _encode(Counter(map(self._entry, findings)))):
+            raise UsageError(
+                f"{self._path}: already exists, and a baseline can only shrink. Fix the new "
+                "findings, and run without --create-baseline."
+            )
+
+    def compare(self, findings: list[Finding]) -> tuple[list[Finding], Counter[Entry]]:
+        """The findings that are new, and the entries that this scan shows to be fixed."""
+        left = self._read()
+        new = []
+        for finding in findings:
+            if left[entry := self._entry(finding)]:
+                left[entry] -= 1
+            else:
+                new.append(finding)
+        return new, Counter(entry for entry in left.elements() if self._was_checked(entry))
+
+    def remove(self, fixed: Counter[Entry]) -> None:
+        replace(self._path, _encode(self._read() - fixed))
+
+    def _entry(self, finding: Finding) -> Entry:
+        path = os.path.relpath(self._scan.base / finding.path, self._folder)
+        return Entry(path, finding.code, finding.anchor, finding.tag or "")
+
+    def _was_checked(self, entry: Entry) -> bool:
+        if entry.code == "unused-tag":
+            return self._scan.complete
+        path = Path(os.path.abspath(self._folder / entry.path))
+        unread = (self._scan.base / each for each in self._scan.unreadable)
+        return is_within(path, self._scan.roots) and not is_within(path, unread)
+
+    def _read(self) -> Counter[Entry]:
+        if not self._path.exists():
+            raise UsageError(
+                f"{self._path}: no such baseline. Correct the path, or accept today's findings "
+                "with --create-baseline."
+            )
+        try:
+            return Counter(msgspec.json.decode(read_text(self._path), type=_File).findings)
+        except msgspec.DecodeError as error:
+            raise UsageError(
+                f"{self._path}: is not a baseline ({error}). Restore it from version control."
+            ) from None
+
+
+def _encode(entries: Counter[Entry]) -> bytes:
+    """JSON with one entry on each line, so that changes are easy to review and to merge."""
+    lines = b",\n".join(msgspec.json.encode(entry) for entry in sorted(entries.elements()))
+    return b'{"version": 1, "findings": [\n' + lines + b"\n]}\n"

@@ -1,0 +1,132 @@
+"""`swallowtail audit`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from swallowtail.cli.options import ConfigOption, JsonOption
+from swallowtail.cli.output import print_json, print_rows, say
+from swallowtail.errors import SwallowtailError, UsageError
+from swallowtail.text import one_line, plural
+
+if TYPE_CHECKING:
+    from swallowtail.audit import Finding, Scan
+    from swallowtail.config import Config
+
+SourcePaths = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[PATH]...", help="Files and folders. The default is [audit] paths."),
+]
+_HANDLER_COLUMNS = ("path", "line", "function", "kind", "caught", "swallows", "domain", "tags")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+def audit(
+    paths: SourcePaths = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Accept the findings in FILE, and drop the fixed ones."),
+    ] = None,
+    create_baseline: Annotated[
+        bool, typer.Option("--create-baseline", help="Start the baseline with today's findings.")
+    ] = False,
+    handlers: Annotated[
+        bool, typer.Option("--handlers", help="List every handler, and whether it swallows.")
+    ] = False,
+    output: Annotated[Format | None, typer.Option("--format", help="The default is text.")] = None,
+    as_json: JsonOption = False,
+    config_path: ConfigOption = None,
+) -> None:
+    """Hold source code against the registry. Exits 1 when there are findings."""
+    from swallowtail.audit import findings
+    from swallowtail.config import ConfigFiles
+
+    output = output or (Format.JSON if as_json else Format.TEXT)
+    if as_json and output is not Format.JSON:
+        raise UsageError(f"--json and --format {output} disagree. Give one of them.")
+    if create_baseline and baseline is None:
+        raise UsageError("--create-baseline needs a file. Add --baseline FILE.")
+    if handlers and (baseline or output is Format.SARIF):
+        raise UsageError("--handlers lists no findings. Leave out --baseline and --format sarif.")
+    config = ConfigFiles.at(config_path).load(credentials=False)
+    scanned = scan_source(config, paths)
+    if not scanned.files:
+        places = ", ".join(map(str, scanned.roots))
+        raise UsageError(f"{places}: no source files. Check the path, .gitignore and [audit].")
+    if handlers:
+        _list_handlers(scanned, as_json=output is Format.JSON)
+        return
+    found = findings(scanned, config.registry)
+    new = _past_baseline(found, scanned, baseline, create_baseline) if baseline else found
+    _print_findings(new, scanned, output)
+    say(_summary(scanned, len(new), len(found) - len(new)))
+    raise typer.Exit(1 if new else 0)
+
+
+def scan_source(config: "Config", paths: list[Path] | None) -> "Scan":
+    from swallowtail.audit import scan
+
+    fallback = None if config.settings.audit.paths else [config.folder]
+    return scan(config, paths or fallback, base=Path.cwd())
+
+
+def mention_unreadable(scanned: "Scan") -> None:
+    for path, problem in scanned.unreadable.items():
+        say(one_line(f"{path}: {problem.cause}"))
+
+
+def _list_handlers(scanned: "Scan", *, as_json: bool) -> None:
+    from swallowtail.audit.formats import as_row
+
+    rows = map(as_row, scanned.handlers)
+    print_rows(rows, _HANDLER_COLUMNS, as_json=as_json, empty="The source has no handlers.")
+    mention_unreadable(scanned)
+
+
+def _past_baseline(
+    found: list["Finding"], scanned: "Scan", path: Path, create: bool
+) -> list["Finding"]:
+    from swallowtail.audit.baseline import Baseline
+
+    baseline = Baseline(path, scanned)
+    if create:
+        baseline.create(found)
+        say(f"Wrote {path}. Commit it.")
+    new, fixed = baseline.compare(found)
+    # While there are new findings, a "fixed" one may only be a function that was renamed.
+    if fixed and not new:
+        try:
+            baseline.remove(fixed)
+            say(f"Removed {plural(fixed.total(), 'fixed finding')} from {path}. Commit it.")
+        except SwallowtailError as error:  # domain: info - a read-only checkout still passes
+            say(str(error))
+    return new
+
+
+def _print_findings(found: list["Finding"], scanned: "Scan", output: Format) -> None:
+    from swallowtail.audit.formats import as_line, as_sarif, located
+
+    if output is Format.JSON:
+        print_json(found)
+    elif output is Format.SARIF:
+        print_json([as_sarif(located(found, scanned))])
+    else:
+        sys.stdout.writelines(as_line(finding) + "\n" for finding in located(found, scanned))
+        sys.stdout.flush()
+
+
+def _summary(scanned: "Scan", new: int, accepted: int) -> str:
+    swallowing = sum(handler.swallows for handler in scanned.handlers)
+    return (
+        f"{plural(scanned.files, 'file')}, {plural(len(scanned.handlers), 'handler')} "
+        f"({swallowing:,} swallowing), {plural(new, 'finding')}"
+        + (f", and {accepted:,} in the baseline." if accepted else ".")
+    )
