@@ -176,7 +176,9 @@ class swallow:
         """What to swallow and what to pass on. A group divides as it does under `except*`."""
         if self._takes(error):
             return error, None
-        return error.split(self._takes) if isinstance(error, BaseExceptionGroup) else (None, error)
+        if isinstance(error, BaseExceptionGroup):
+            return error.split(lambda member: self._takes(member))  # 3.11 refuses a bound method
+        return None, error
 
     def _takes(self, error: BaseException) -> bool:
         if isinstance(error, BaseExceptionGroup) and error.subgroup(CancelledError):

@@ -9,7 +9,6 @@ import os
 import sys
 import tempfile
 import time
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -18,6 +17,11 @@ from swallowtail.audit.facts import Dialect, Facts, digest_of
 
 _KEEP_SECONDS = 30 * 86400
 _CHECKSUM_BYTES = 32
+# Taken at import, so that it describes the code that is running even after an upgrade.
+_READER = digest_of(
+    sys.version.encode()
+    + b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
 
 
 class Cache:
@@ -25,7 +29,7 @@ class Cache:
 
     def __init__(self, project: Path, dialect: Dialect) -> None:
         self._path = _folder() / digest_of(os.fsencode(project)).hex()[:32]
-        self._salt = _reader_version() + msgspec.msgpack.encode(dialect)
+        self._salt = _READER + msgspec.msgpack.encode(dialect)
         self._entries = self._load()
 
     def get(self, path: str, content: bytes) -> Facts | None:
@@ -70,9 +74,3 @@ def _folder() -> Path:
     return Path(
         chosen if chosen.startswith("/") else os.path.expanduser(usual), "swallowtail/audit"
     )
-
-
-@cache
-def _reader_version() -> bytes:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py*")))
-    return digest_of(b"".join([sys.version.encode(), *sources]))

@@ -33,7 +33,7 @@ class Calls:
         self._dialect = dialect
         self._strings = Strings()
         wrappers = (name.rpartition(".")[2] for name in dialect.wrappers)
-        names = {*_LEVELS, *wrappers, "suppress", "swallow"}
+        names = {*_LEVELS, *wrappers, "suppress", "swallow", "emit"}
         aliases = (k for k, full in outline.imports.items() if full.rpartition(".")[2] in names)
         self._names = {*names, *aliases}
 
@@ -67,6 +67,8 @@ class Calls:
         name = self._name(node)
         wrapper = self._is_wrapper(name) or self._is_wrapper(dotted(node.func))
         level = _LEVELS.get(name.rpartition(".")[2])
+        if name.endswith(".emit") and "event_name" in dict(_fields(node)):  # OpenTelemetry
+            level = "log"
         if not wrapper and (level is None or name.partition(".")[0] in _NOT_LOGGERS):
             return [], False
         arguments = node.args

@@ -65,7 +65,7 @@ class Problem(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Facts(Struct, array_like=True, gc=False):
-    digest: bytes  # of the very bytes that were read
+    digest: bytes  # of the very bytes that were read; empty when another try may go better
     handlers: list[Catch] = []
     calls: list[LogCall] = []
     constants: dict[str, str] = {}

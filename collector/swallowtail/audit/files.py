@@ -11,14 +11,10 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from swallowtail.audit.facts import Problem
+from swallowtail.audit.literals import COMMENTS
 from swallowtail.audit.python import access_problem
 
 _PYTHON = {".py", ".pyw"}
-_OTHER = re.compile(
-    r"\.(?:[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|groovy|clj[sc]?|cs|fs|vb|swift|mm?"
-    r"|[ch](?:pp|xx)?|cc|hh|zig|nim|dart|rb|rake|php|p[lm]|lua|r|jl|exs?|[eh]rl|hs|ml|cr|pyx|sql"
-    r"|(?:ba|z|k)?sh|ps1)"
-)
 _NEVER_SOURCE = {".git", ".hg", ".svn", "__pycache__", "node_modules"}
 
 
@@ -71,7 +67,7 @@ class _Finder:
 
     def add(self, path: str) -> None:
         suffix = os.path.splitext(path)[1].lower() or _script_suffix(path)
-        if path in self._seen or not (suffix in _PYTHON or _OTHER.fullmatch(suffix)):
+        if path in self._seen or not (suffix in _PYTHON or suffix in COMMENTS):
             return
         self._seen.add(path)
         if os.path.isfile(path):
@@ -134,10 +130,6 @@ def _patterns(folder: Path, lines: Iterable[str]) -> _Patterns:
 
 def _is_pattern(line: str) -> bool:
     try:
-        return bool(line.strip()) and not line.startswith("#") and bool(_compile(line))
+        return any(each.include is not None for each in GitIgnoreSpec.from_lines([line]).patterns)
     except (ValueError, re.error):  # domain: info - Git passes over a malformed pattern too
         return False
-
-
-def _compile(line: str) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines([line])

@@ -33,9 +33,10 @@ def _read_file(path: str, dialect: Dialect) -> Facts:
         return Facts(b"", problem=access_problem(error))
     try:
         return _Reader(ast.parse(content, _FILENAME), dialect).facts(content)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        # domain: info - it becomes a finding
+    except (SyntaxError, ValueError) as error:  # domain: info - it becomes a finding
         return Facts(digest_of(content), problem=_parse_problem(error))
+    except (RecursionError, MemoryError) as error:  # domain: info - it becomes a finding
+        return Facts(b"", problem=_parse_problem(error))
 
 
 def _parse_problem(error: Exception) -> Problem:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from swallowtail.audit.cache import Cache
 from swallowtail.audit.facts import Dialect, Facts, Problem
+from swallowtail.audit.files import find_sources, printable
+from swallowtail.audit.literals import Literals
 from swallowtail.audit.python import access_problem
 from swallowtail.audit.resolve import Resolver
 from swallowtail.audit.results import Emission, Handler, Scan
@@ -31,8 +33,6 @@ def scan(
     Paths in the result are relative to `base`, by default the configuration's folder. A large
     job is shared among fresh processes, and `workers=0` keeps it in the calling thread.
     """
-    from swallowtail.audit.files import find_sources
-
     base = base or config.folder
     configured = [config.path(path) for path in config.settings.audit.paths]
     roots = tuple(_existing(path) for path in list(paths or ()) or configured)
@@ -58,8 +58,6 @@ def is_within(path: Path, roots: Iterable[Path]) -> bool:
 
 
 def shown(path: str, base: Path) -> str:
-    from swallowtail.audit.files import printable
-
     return printable(path.removeprefix(os.path.join(base, "")))
 
 
@@ -110,8 +108,6 @@ def _resolve(
 def _literals(config: "Config", paths: list[str], problems: Problems, base: Path) -> list[Emission]:
     if not paths or not config.registry.tags:
         return []
-    from swallowtail.audit.literals import Literals
-
     literals = Literals(config.registry.tags)
     return [
         Emission(tag, shown(path, base), line)

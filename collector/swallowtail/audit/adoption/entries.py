@@ -34,7 +34,7 @@ def can_register(tag: str) -> bool:
 def as_toml(entries: list[Entry]) -> str:
     return "\n".join(
         "".join(f"# {one_line(comment)}\n" for comment in entry.comments)
-        + tomlkit.dumps({"tags": {entry.tag: entry.keys}})
+        + tomlkit.dumps({"tags": {entry.tag: {k: one_line(v) for k, v in entry.keys.items()}}})
         for entry in entries
     )
 

@@ -66,7 +66,10 @@ class _Importer:
         written = row.cells.get("domain", row.section or "")
         domain, remark = self._domain(written)
         tags, others = _tags(cell)
-        if row.section is not None and not domain:
+        if not cell:
+            if row.section is None:
+                self._warn(row, "left out a row that has no tag.")
+        elif row.section is not None and not domain:
             if any(map(is_tag_shaped, tags)):
                 self._warn(row, f'left out "{cell}", because its table has no "Domain" column.')
         elif not written and not any(map(is_tag_shaped, tags)):

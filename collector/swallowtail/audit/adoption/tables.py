@@ -22,6 +22,11 @@ _HEADINGS = {
     "healed_by": ("healed by",),
 }
 _DELIMITERS = ",;\t|"
+# Colour codes, and zero-width marks other than a joiner inside an emoji.
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x1a\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+    r"|(?<![^ -~])[\u200c\u200d]"
+)
 _NOTHING = {"-", "–", "—", "n/a", "null", "none", "#n/a", "tbd", "?"}
 
 
@@ -78,8 +83,7 @@ def _columns(cells: list[str]) -> dict[str, int]:
 
 def _clean(cell: str) -> str:
     """Without the invisible characters and odd spaces that come with pasted text."""
-    visible = "".join(each for each in cell if unicodedata.category(each) != "Cf")
-    text = " ".join(unicodedata.normalize("NFC", visible).split())
+    text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
     return re.sub(r'^="(.*)"$', r"\1", text)
 
 
