@@ -58,7 +58,7 @@ class swallow:
         *errors: _Errors,
         logger: Any = None,
         level: str | int = "error",
-        throttle: float | timedelta = 0,
+        throttle: float | timedelta | None = None,
         default: Any = None,
         **fields: object,
     ) -> None:
@@ -71,7 +71,8 @@ class swallow:
         if level not in _SEVERITIES:
             raise ValueError(f'swallow("{tag}") needs a level among: {", ".join(_SEVERITIES)}.')
         self._event = _Event("_".join(tag.split()), logger, level, fields)
-        self._period = throttle.total_seconds() if isinstance(throttle, timedelta) else throttle
+        seconds = throttle.total_seconds() if isinstance(throttle, timedelta) else throttle
+        self._period = float(seconds or 0)
         self._default = default
         # By thread and calling frame, which tell apart the tasks and generators that share a guard.
         self._open: dict[tuple[int, int], list[tuple[Outcome, BaseException | None]]] = {}
@@ -191,7 +192,7 @@ class swallow:
             fields = {_key(key): _plain(value) for key, value in self._event.fields.items()}
             fields |= {"error_type": type(error).__name__, "error": _text(error)}
             event = replace(self._event, fields=fields)
-            if self._period <= 0 or _throttle.admits(event, self._period):
+            if self._period <= 0 or _throttle.admits(event.with_causes(error), self._period):
                 event.log(error)
 
 
@@ -240,6 +241,16 @@ class _Event:
     logger: Any
     level: str
     fields: dict[str, object]
+
+    def with_causes(self, error: BaseException) -> "_Event":
+        """A count has no traceback, so it names the causes, where corruption may show."""
+        chain = [error]
+        for each in chain:
+            inner = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+            cause = each.__cause__ if each.__suppress_context__ else each.__context__
+            chain += filter(None, [*inner, cause][: 9 - len(chain)])
+        causes = "; ".join(f"{type(each).__name__}: {_text(each)}" for each in chain[1:])
+        return replace(self, fields={"exception.cause": causes, **self.fields}) if causes else self
 
     def log(self, error: BaseException | None = None) -> None:
         nested = getattr(_logging, "busy", False)  # a log handler may itself use the guard
@@ -332,7 +343,8 @@ class _Throttle:
         """Whether to log `event` now. If not, it is counted, and the count is logged later."""
         # A new error, or another database, must not hide behind the one already reported.
         about = [event.fields.get(key) for key in ("error_type", "db", "database", "db_path")]
-        kind = (id(event.logger), str(about), re.sub(r"\d+", "", str(event.fields["error"])))
+        said = f"{event.fields['error']} {event.fields.get('exception.cause')}"
+        kind = (id(event.logger), str(about), re.sub(r"\d+", "", said))
         with self._lock:
             now, old = time.monotonic(), self._windows.get(event.tag, {})
             windows = {key: each for key, each in old.items() if each.held or now < each.ends}

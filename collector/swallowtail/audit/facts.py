@@ -9,12 +9,14 @@ from msgspec import Struct
 Kind = Literal["except", "except*", "suppress", "guard"]
 
 HOLE = "\0"  # in a message, a part that is known only at run time
-_TAG_SHAPE = re.compile(r"(?=.*[^\W_][_.:]+[^\W_])_*[^\W\d_][\w.:-]*")
-_FAILURE_NOUN = re.compile(
-    r"[_.:](?:fail|fails|failed|failure|error|errors|errored|exception|timeout|timed_out|conflict"
-    r"|crash|crashed|corrupt|corrupted|denied|refused|rejected|unavailable|unreachable)$",
-    re.IGNORECASE,
+# The collector's own rules, which a test keeps in step with these.
+TAG_SHAPE = re.compile(r"[^\W\d_](?:[^\W_]|-)*+(?:[_.:]{1,2}(?:[^\W_]|-)++)++")
+FAILURE_NOUNS = (
+    *("failed", "failure", "fail", "error", "err", "exception", "timeout", "timed_out"),
+    *("conflict", "crash", "crashed", "panic", "aborted", "unavailable", "unreachable"),
+    *("exhausted", "deadlock", "corrupt", "corrupted", "corruption"),
 )
+_FAILURE_ENDINGS = tuple(joint + noun for joint in "_.:" for noun in FAILURE_NOUNS)
 
 
 class Dialect(Struct, frozen=True):
@@ -88,8 +90,8 @@ def has_only_fields(text: str) -> bool:
 
 
 def is_tag_shaped(word: str) -> bool:
-    return len(word) <= 200 and _TAG_SHAPE.fullmatch(word) is not None
+    return len(word) <= 200 and TAG_SHAPE.fullmatch(word) is not None
 
 
 def names_a_failure(tag: str) -> bool:
-    return _FAILURE_NOUN.search(tag) is not None
+    return tag.lower().endswith(_FAILURE_ENDINGS)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 SourcePaths = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[PATH]...", help="Files and folders. The default is [audit] paths."),
+    typer.Argument(metavar="PATH", help="Files and folders. The default is [audit] paths."),
 ]
 _HANDLER_COLUMNS = ("path", "line", "function", "kind", "caught", "swallows", "domain", "tags")
 
