@@ -35,6 +35,13 @@ class StoreBusyError(StoreError):
 class StoreDamagedError(StoreError):
     """DuckDB says that the store's own file is corrupt."""
 
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(
+            f"{name} is damaged: {cause}. `swallowtail run` sets it aside and starts a new one; "
+            "`swallowtail restore` brings back a backup."
+        )
+        self.cause = cause
+
 
 def suggest(value: str, choices: Iterable[str]) -> str:
     """A remedy for a name that is not among `choices`."""

@@ -7,7 +7,21 @@ from typing import Annotated
 import typer
 
 from swallowtail import __version__
-from swallowtail.cli import adoption, audit
+from swallowtail.cli import (
+    adoption,
+    audit,
+    check,
+    data,
+    demo,
+    inventory,
+    listings,
+    oncall,
+    preview,
+    reading,
+    review,
+    ship,
+    trying,
+)
 from swallowtail.errors import SwallowtailError
 
 app = typer.Typer(
@@ -18,9 +32,43 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(adoption.init)
-app.command()(adoption.draft)
-app.command()(audit.audit)
+rules = typer.Typer(
+    help="Try the rules before trusting them.", no_args_is_help=True, rich_markup_mode=None
+)
+notify = typer.Typer(help="Try the receivers.", no_args_is_help=True, rich_markup_mode=None)
+
+for command in (
+    demo.demo,
+    adoption.init,
+    reading.run,
+    reading.ingest,
+    preview.preview,
+    listings.events,
+    listings.alerts,
+    listings.specimens,
+    listings.status,
+    oncall.ack,
+    oncall.resolve,
+    oncall.silence,
+    oncall.silences,
+    check.check,
+    inventory.tags,
+    audit.audit,
+    adoption.draft,
+    review.report,
+    review.compare,
+    ship.ship,
+    data.sql,
+    data.export,
+    data.backup,
+    data.restore,
+):
+    app.command()(command)
+rules.command("test")(trying.try_rules)
+rules.command("replay")(trying.replay)
+notify.command("test")(trying.try_receivers)
+app.add_typer(rules, name="rules")
+app.add_typer(notify, name="notify")
 
 
 @app.callback(invoke_without_command=True)

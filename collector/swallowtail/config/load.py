@@ -17,7 +17,7 @@ from swallowtail.errors import ConfigError, suggest
 
 SETTINGS_NAME = "swallowtail.toml"
 # Keys that hold credentials, which a command that delivers nothing can do without.
-_CREDENTIALS = ("receivers.", "heartbeat.")
+_CREDENTIALS = ("receivers.", "heartbeat.", "forward.", "dashboard.", "server.")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Config:
     @property
     def data_dir(self) -> DataDir:
         return DataDir(self.path(self.settings.data_dir))
+
+    @cached_property
+    def own_paths(self) -> tuple[str, ...]:
+        """What a folder or a glob among the sources must not take in."""
+        own = (self.settings.data_dir, self.settings.registry, SETTINGS_NAME)
+        return tuple(os.path.realpath(self.path(each)) for each in own)
 
     @cached_property
     def sources(self) -> tuple[Source, ...]:
@@ -90,6 +96,8 @@ class ConfigFiles:
         registry_path = Config(settings, folder=self.path.parent).path(settings.registry)
         wanted = "registry" in settings.model_fields_set or registry_path.exists()
         registry = load_registry(registry_path) if wanted else Registry()
+        if mistakes := list(settings.retention.mistakes(registry)):
+            raise rejected(self.path, mistakes)
         return Config(settings, registry, self.path.parent)
 
     def _settings(self, credentials: bool) -> Settings:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
+from swallowtail.config.ceiling import Ceiling
 from swallowtail.config.rules import Rules
 from swallowtail.config.values import Duration, Names, Regex, Section, Url, Values
 from swallowtail.errors import suggest
@@ -73,6 +74,8 @@ class Tag(Section):
     match: Regex | None = None
     """Claims untagged records whose message matches."""
     stopgap: Stopgap | None = None
+    ceiling: Ceiling | None = None
+    """What `compare` allows a release."""
     rules: Rules = Rules()
     """This tag's changes to the rules."""
 

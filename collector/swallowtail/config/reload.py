@@ -17,6 +17,8 @@ class LiveConfig:
         self.error: str | None = None
         self.unapplied: list[str] = []
         self._started_with = self.current.settings
+        self._pinned = {key: getattr(self._started_with, key) for key in _NEED_RESTART}
+        self._configured = bool(self._started_with.model_fields_set)
         self._loaded = self._seen = self._contents()
 
     @property
@@ -37,7 +39,7 @@ class LiveConfig:
             return
         try:
             config = self._load()
-        except ConfigError as error:
+        except ConfigError as error:  # domain: info - logged here, and the pipeline rule alerts
             if self.error != str(error):
                 log.error("config_rejected", error=error, kept="the last good version")
             self.error, self._loaded = str(error), self._seen
@@ -49,16 +51,23 @@ class LiveConfig:
         ]
         if self.unapplied:
             log.warning("config_needs_restart", keys=",".join(self.unapplied))
-        pinned = {"data_dir": self._started_with.data_dir}
-        self.current = Config(
-            config.settings.model_copy(update=pinned), config.registry, config.folder
-        )
+        self._configured = bool(config.settings.model_fields_set)
+        self._adopt(config)
         self.error = None
         self._loaded = self._seen = self._contents()
         log.info("config_reloaded", tags=len(config.registry.tags), sources=len(config.sources))
 
+    def pin(self, **settings: object) -> None:
+        """Keep these settings, whatever the file says from now on."""
+        self._pinned |= settings
+        self._adopt(self.current)
+
+    def _adopt(self, config: Config) -> None:
+        settings = config.settings.model_copy(update=self._pinned)
+        self.current = Config(settings, config.registry, config.folder)
+
     def _load(self) -> Config:
-        in_use = (bool(self.current.settings.model_fields_set), bool(self.current.registry.tags))
+        in_use = (self._configured, bool(self.current.registry.tags))
         for path, content, used in zip(self.paths, self._seen, in_use, strict=True):
             if used and not content and (path == self._files.path or self._names(path)):
                 raise ConfigError(
@@ -79,5 +88,5 @@ class LiveConfig:
 def _read(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
-    except OSError:  # loading reports the cause
+    except OSError:  # domain: info - loading reports the cause
         return None

@@ -7,33 +7,20 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from swallowtail.config.audit import Audit
+from swallowtail.config.dashboard import Dashboard
+from swallowtail.config.keeping import Archive, Retention
+from swallowtail.config.network import Forward, Server
 from swallowtail.config.receivers import TERMINAL, AnyReceiver, Terminal
 from swallowtail.config.rules import CustomRule, Rules
 from swallowtail.config.sources import Parsing, Redaction, Signature, Source
 from swallowtail.config.values import (
-    Address,
     Duration,
-    Listen,
     Names,
     SecretUrl,
     Section,
-    Url,
     Zone,
 )
 from swallowtail.errors import suggest
-
-
-class Server(Section):
-    listen: Listen = Address("127.0.0.1", 4318)
-    """For the API, /healthz and /readyz. Port 0 takes any free port."""
-
-
-class Dashboard(Section):
-    listen: Listen = Address("127.0.0.1", 8501)
-    public_url: Url | None = None
-    """Where links in notifications point."""
-    trusted_proxy: bool = False
-    """Set when a proxy in front of the dashboard does the login."""
 
 
 class Rung(Section):
@@ -91,6 +78,9 @@ class Settings(Section):
     notifications: Notifications = Notifications()
     heartbeat: Heartbeat | None = None
     audit: Audit = Audit()
+    forward: Forward | None = None
+    retention: Retention = Retention()
+    archive: Archive | None = None
 
     @property
     def all_receivers(self) -> dict[str, AnyReceiver]:
@@ -123,11 +113,7 @@ class Settings(Section):
             if rule.owner and rule.owner not in {"default", *self.owners}:
                 hint = suggest(rule.owner, self.owners)
                 yield f"custom_rules.{name}.owner: there is no [owners.{rule.owner}]. {hint}"
-        if not self.dashboard.listen.is_loopback and not self.dashboard.trusted_proxy:
-            yield (
-                f"dashboard.listen: {self.dashboard.listen} would show your logs to the network. "
-                "Listen on 127.0.0.1, or set trusted_proxy = true behind a proxy with a login."
-            )
+        yield from self.dashboard.mistakes()
 
     def warnings(self) -> Iterator[str]:
         used = {name for owner in ("default", *self.owners) for name in self.owner(owner).receivers}

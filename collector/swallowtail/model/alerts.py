@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -51,6 +51,7 @@ class Alert(Struct, kw_only=True):
     regressions: int = 0
     late: bool = False
     catch_up: bool = False
+    memo: dict[str, Any] | None = None  # what its rule wants back at the next evaluation
     changed_by: str | None = None  # who acknowledged or resolved it
     changed_at: datetime | None = None
 
@@ -62,6 +63,7 @@ class Alert(Struct, kw_only=True):
     told_count: int = 0
     told: list[str] = field(default_factory=list)  # receivers
     rung: int = 0  # how many rungs of the ladder it has climbed
+    handed_to: str | None = None  # a receiver that does its own escalating
 
     @property
     def is_open(self) -> bool:
@@ -113,7 +115,6 @@ class Run(Struct, kw_only=True):
     first_seen: datetime
     last_seen: datetime
     last_arrival: datetime
-    hosts: list[str] = field(default_factory=list)
 
 
 class TagState(Struct, kw_only=True):

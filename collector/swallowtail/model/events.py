@@ -35,9 +35,10 @@ class Event(Struct, gc=False):
     line: int
     cut: bool
     catch_up: bool
+    feed: str  # the configured path or the remote host that it came through
 
     def field(self, name: str) -> str | None:
-        if name in ("host", "service", "version", "level", "error_type"):
+        if name in ("host", "service", "version", "level", "error_type", "error", "tag"):
             value: str | None = getattr(self, name)
             return value
         return field_text(msgspec.json.decode(self.fields), name)
@@ -62,12 +63,26 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
+class Receipt(Struct, gc=False):
+    """Proof that a record sent over the network is stored, so that a retry adds nothing."""
+
+    id: str  # a UUID made from the record's own id
+    received: datetime
+    event: int
+    revision: int  # a later one replaces the event
+    failed_as: str | None  # its tag, or "" for none, if the rules counted it as a failure
+
+
 class Batch(Struct):
     """Everything that one step read. It is stored whole or not at all."""
 
     events: list[Event] = field(default_factory=list)
     # Stored events whose record has grown since. A new version with the same id is in `events`.
     superseded: list[int] = field(default_factory=list)
+    # Of those, the ones whose failure the rules have counted already.
+    counted: set[int] = field(default_factory=set)
+    alive: set[tuple[str, datetime]] = field(default_factory=set)  # feeds that wrote, and when
+    receipts: list[Receipt] = field(default_factory=list)
     cursors: dict[str, Cursor] = field(default_factory=dict)
     forgotten_cursors: list[str] = field(default_factory=list)
     ledgers: dict[str, Ledger] = field(default_factory=dict)

@@ -59,10 +59,12 @@ class Delivery(Struct, kw_only=True):
     notice: Notice
     alerts: list[str]
     created: datetime
-    state: Literal["owed", "delivered", "rerouted", "dropped"] = "owed"
+    state: Literal["owed", "delivered", "abandoned"] = "owed"
     attempts: int = 0
     next_attempt: datetime
     finished: datetime | None = None
     error: str | None = None
     stuck: bool = False
+    refused: bool = False  # the receiver turned down this notice, and may take others
+    covered: bool = False  # another receiver has the notice
     tried: list[str] = field(default_factory=list)  # receivers that had this notice before

@@ -41,6 +41,7 @@ class Provisional(Struct, frozen=True, array_like=True):
     line: int
     id: int
     digest: int
+    failed_as: str | None  # its tag, or "" for none, if the rules counted it as a failure
 
 
 class Cursor(Struct, kw_only=True):
@@ -101,6 +102,8 @@ class SourceState(Struct, kw_only=True):
     first_seen: datetime
     last_write: datetime | None = None
     unmatched_since: datetime | None = None
+    expect_every: float | None = None  # in seconds, for a shipper, which has no settings here
+    remote: bool = False
 
 
 class Gap(Struct, kw_only=True):

@@ -1,0 +1,1 @@
+"""One file for each rule, or for rules that share their evidence."""

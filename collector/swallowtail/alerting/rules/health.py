@@ -1,0 +1,131 @@
+"""`source-silent` and `pipeline`: the rules that watch Swallowtail's own inputs and outputs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from swallowtail.alerting.context import Context
+from swallowtail.alerting.lifecycle import Signal, end_unless, fire, from_condition
+from swallowtail.clock import format_duration, format_moment
+from swallowtail.config.sources import Source
+from swallowtail.model.alerts import Alert
+from swallowtail.model.reading import Gap
+from swallowtail.text import plural
+
+DAMAGED_STORE = "damaged store"  # resolved by a person, unlike the rest
+GAP_LASTS = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What only the running process knows."""
+
+    sources: tuple[Source, ...]  # those being read now
+    started: datetime
+    resident: bool = True  # under `run`; `ingest` cannot speak for what it does not read
+    troubles: tuple[tuple[str, str, datetime], ...] = ()  # subject, summary, since
+
+
+def on_tick(context: Context, facts: Facts) -> None:
+    followed = {pattern for source in facts.sources for pattern in source.patterns}
+    for rule, signals, why in (
+        (
+            "source-silent",
+            _silent(context, facts),
+            "It is writing again, or is no longer expected.",
+        ),
+        ("pipeline", _faults(context, facts, followed), "The fault is over."),
+    ):
+        subjects = {DAMAGED_STORE}
+        for signal in signals:
+            fire(context, signal)
+            subjects.add(signal.subject)
+
+        def holds(alert: Alert, subjects: set[str] = subjects) -> bool:
+            feed = (alert.memo or {}).get("feed")
+            unseen = feed is not None and feed not in followed and not facts.resident
+            return alert.subject in subjects or unseen
+
+        end_unless(context, rule, holds, why)
+
+
+def _silent(context: Context, facts: Facts) -> Iterator[Signal]:
+    sources = context.state.sources
+    for source in facts.sources:
+        states = [state for pattern in source.patterns if (state := sources.get(pattern))]
+        if source.expect_every and states:
+            writes = [state.last_write for state in states if state.last_write]
+            last = max(writes or [state.first_seen for state in states])
+            if context.now - last >= source.expect_every:
+                name = ", ".join(source.patterns)
+                signal = _silence(context, name, source.patterns[0], last, source.expect_every)
+                signal.hosts = [source.host] if source.host else []
+                yield signal
+    for state in sources:
+        if state.expect_every and state.last_write and facts.resident:
+            every, known = (
+                timedelta(seconds=state.expect_every),
+                context.state.alert("source-silent", state.id),
+            )
+            # A shipper cannot be heard while the collector is down.
+            heard = (
+                state.last_write
+                if known and known.is_open
+                else max(state.last_write, facts.started)
+            )
+            if context.now - heard >= every:
+                signal = _silence(context, state.id, state.id, state.last_write, every)
+                signal.hosts = [state.id.partition(":")[2]]
+                yield signal
+
+
+def _silence(context: Context, name: str, feed: str, last: datetime, every: timedelta) -> Signal:
+    summary = f"{name} has written nothing since {format_moment(last)}"
+    signal = from_condition(context, "source-silent", name, summary, last)
+    signal.details = [f"It is expected to write every {format_duration(every)}."]
+    signal.memo = {"feed": feed}
+    return signal
+
+
+def _faults(context: Context, facts: Facts, followed: set[str]) -> Iterator[Signal]:
+    state = context.state
+    cutoff = context.now - context.config.settings.rules.pipeline.after
+
+    def fault(subject: str, summary: str, since: datetime, feed: str | None = None) -> Signal:
+        signal = from_condition(context, "pipeline", subject, summary, since)
+        signal.memo = {"feed": feed} if feed else None
+        return signal
+
+    for ledger in state.ledgers:
+        since, source = ledger.error_since, state.sources.get(ledger.pattern)
+        if since and since <= cutoff and (ledger.pattern in followed or (source and source.remote)):
+            summary = f"{ledger.id} cannot be read: {ledger.error}"
+            yield fault(f"unreadable {ledger.id}", summary, since, ledger.pattern)
+    for source in state.sources:
+        if source.id in followed and source.unmatched_since and source.unmatched_since <= cutoff:
+            summary = f"{source.id} matches no file"
+            yield fault(f"unmatched {source.id}", summary, source.unmatched_since, source.id)
+    yield from _gaps(context)
+    stuck = [each for each in state.outbox if each.stuck]
+    for receiver, oldest in {each.receiver: each for each in reversed(stuck)}.items():
+        signal = fault(f"stuck {receiver}", f'Deliveries to "{receiver}" are stuck', oldest.created)
+        signal.details = [oldest.error or ""]
+        yield signal
+    for subject, summary, since in facts.troubles:
+        yield fault(subject, summary, since, "the running collector")
+
+
+def _gaps(context: Context) -> Iterator[Signal]:
+    recent: dict[str, list[Gap]] = defaultdict(list)
+    for gap in context.state.gaps:
+        if context.now - gap.time < GAP_LASTS:
+            recent[gap.family].append(gap)
+    for family, gaps in recent.items():
+        last = max(gaps, key=lambda gap: gap.time)
+        known = sum(gap.bytes or 0 for gap in gaps)
+        amount = f"{plural(known, 'byte')} were" if known else "lines may have been"
+        summary = f"{family} has a gap: {amount} lost before they were read"
+        signal = from_condition(context, "pipeline", f"gap {family}", summary, last.time)
+        signal.total, signal.details = len(gaps), [f"Cause: {last.reason}."]
+        yield signal

@@ -1,0 +1,17 @@
+"""`unregistered`: a failing tag is not in the registry."""
+
+from swallowtail.alerting.context import Context
+from swallowtail.alerting.lifecycle import end_unless, fire, from_events
+from swallowtail.model.events import Event
+
+RULE = "unregistered"
+
+
+def on_failures(context: Context, tag: str, failures: list[Event]) -> None:
+    summary = f"{tag} is failing and is not in the registry"
+    fire(context, from_events(context, RULE, tag, summary, failures))
+
+
+def on_tick(context: Context) -> None:
+    tags = context.config.registry.tags
+    end_unless(context, RULE, lambda alert: alert.subject not in tags, "The tag is registered now.")

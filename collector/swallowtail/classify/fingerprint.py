@@ -1,0 +1,32 @@
+"""Groups the same error across changing numbers, ids and paths."""
+
+import hashlib
+import re
+from functools import lru_cache
+
+# A change to the masking changes the groups, so it needs a new version here.
+VERSION = "v1"
+
+_LENGTH = 1000
+_VARYING = re.compile(
+    r"(?P<path>(?<![\w.-])[\w.~-]*+(?::/+|:\\|[/\\])[^\s'\",;)\]]+)"
+    r"|(?<![\w.+-])[\w.+-]++@[\w.-]+"
+    r"|(?<![\w-])[\w-]*\d(?:[\w-]|[.,:](?=\w))*"
+    r"|\b[0-9a-fA-F]{8,}\b"
+)
+_ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
+
+
+def fingerprint(tag: str | None, error_type: str | None, message: str) -> str:
+    # Equal digits first, so that messages which differ only in them share a cache entry.
+    return _digest(tag, error_type, message[:_LENGTH].encode().translate(_ONE_DIGIT))
+
+
+def mask(text: str) -> str:
+    return _VARYING.sub(lambda found: "<path>" if found["path"] else "#", text[:_LENGTH])
+
+
+@lru_cache(maxsize=8192)
+def _digest(tag: str | None, error_type: str | None, message: bytes) -> str:
+    parts = "\0".join([tag or "", error_type or "", " ".join(mask(message.decode()).split())])
+    return f"{VERSION}:{hashlib.blake2b(parts.encode(), digest_size=8).hexdigest()}"

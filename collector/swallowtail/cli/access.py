@@ -1,0 +1,114 @@
+"""Reaches the data: through the running collector if there is one, and the store if not."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from swallowtail.cli.output import say
+from swallowtail.client import Access, Client, UnreachableError, given
+from swallowtail.clock import system_clock
+from swallowtail.config import Config, ConfigFiles
+from swallowtail.datadir import DataDir, Lock
+from swallowtail.errors import ConfigError, StoreBusyError
+
+_PATIENCE = 60.0
+
+
+@contextmanager
+def claim(folder: DataDir, *, resident_only: bool = False) -> Iterator[Client | None]:
+    """A client of whoever holds the store, or None with the store's lock held by the caller."""
+    folder.create()
+    lock, deadline = Lock(folder.store_lock), time.monotonic() + _PATIENCE
+    while not lock.acquire():
+        if (client := _answering(folder)) and (client.endpoint.resident or not resident_only):
+            yield client
+            return
+        if client is None and time.monotonic() > deadline:
+            raise StoreBusyError(
+                f"Another swallowtail command has held {folder.path} for a minute. "
+                "Wait for it to end, and try again."
+            )
+        time.sleep(0.05)
+    try:
+        folder.withdraw()  # a collector that was killed leaves its address behind
+        yield None
+    finally:
+        lock.release()
+
+
+def _answering(folder: DataDir) -> Client | None:
+    endpoint = folder.endpoint()
+    try:
+        return Client(endpoint, None) if endpoint and Client(endpoint, 5).get("ping") else None
+    except UnreachableError:  # domain: info - it is starting or stopping, and the caller waits
+        return None
+
+
+@contextmanager
+def open_access(config_file: Path | None, *, create: bool = False) -> Iterator[Access]:
+    files = ConfigFiles.at(config_file)
+    try:
+        config = files.load(credentials=False)
+    except ConfigError as error:
+        client = _answering(files.data_dir_despite_mistakes())
+        if client is None:
+            raise
+        say(f"Warning: the running collector keeps its last good configuration.\n{error}")
+        yield client
+        return
+    if not (create or config.data_dir.path.exists()):  # a listing leaves no folder behind
+        with _local(config, None) as local:
+            yield local
+        return
+    with claim(config.data_dir) as client:
+        if client:
+            yield client
+        else:
+            with _local(config, config.data_dir.store) as local:
+                yield local
+
+
+class Local:
+    """The same calls as the API's, on a store that this process holds."""
+
+    def __init__(self, service: Any) -> None:
+        self.service = service
+
+    def get(self, name: str, /, **params: Any) -> Any:
+        return msgspec.json.decode(self.service.run(name, given(params)))
+
+    post = get
+
+
+@contextmanager
+def _local(config: Config, path: Path | None) -> Iterator[Local]:
+    from swallowtail.service import Service
+    from swallowtail.store.database import Store
+
+    store = Store(path)
+    try:
+        yield Local(Service(store, lambda: config, system_clock))
+    finally:
+        store.close()
+
+
+def all_events(
+    access: Access, limit: int = 0, name: str = "events", **filters: Any
+) -> Iterator[Any]:
+    """Page by page, so that memory stays flat. A limit of 0 is all of them."""
+    after, left = None, limit or float("inf")
+    while left:
+        page = access.get(name, limit=int(min(left, 5000)), after=after, **filters)
+        yield from page["events"]
+        after, left = page["next"], left - len(page["events"])
+        if after is None:
+            return
+
+
+def unregistered_tags(config_file: Path | None) -> list[tuple[str, int, str | None]]:
+    with open_access(config_file) as access:
+        return [tuple(row) for row in access.get("unregistered")]

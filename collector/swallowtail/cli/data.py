@@ -1,0 +1,17 @@
+"""Commands."""
+
+
+def sql() -> None:
+    raise NotImplementedError
+
+
+def export() -> None:
+    raise NotImplementedError
+
+
+def backup() -> None:
+    raise NotImplementedError
+
+
+def restore() -> None:
+    raise NotImplementedError

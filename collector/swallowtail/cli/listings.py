@@ -1,0 +1,145 @@
+"""`events`, `alerts`, `specimens` and `status`."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from swallowtail.cli import options
+from swallowtail.cli.options import ConfigOption, JsonOption
+from swallowtail.cli.output import cell, print_json, print_rows, say
+
+
+def events(
+    tag: options.Tag = None,
+    domain: options.Domain = None,
+    host: options.Host = None,
+    service: options.Service = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    search: Annotated[
+        str | None, typer.Option(help="Text in the message, error or fields.")
+    ] = None,
+    failures: Annotated[bool, typer.Option("--failures", help="Leave out successes.")] = False,
+    limit: Annotated[int, typer.Option(min=0, metavar="N", help="0 is all.")] = 50,
+    count: Annotated[bool, typer.Option("--count", help="Print only how many match.")] = False,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List stored events, newest first."""
+    from swallowtail.cli.access import all_events, open_access
+
+    filters: dict[str, Any] = {"tag": tag, "domain": domain, "host": host, "service": service}
+    filters |= {"since": options.pinned(since), "until": options.pinned(until)}
+    filters |= {"search": search, "failure": failures or None}
+    with open_access(config) as access:
+        if count:
+            print(access.get("count", **filters))
+            return
+        rows = all_events(access, limit, **filters)
+        print_rows(
+            rows if as_json else (row | {"error": row["error"] or _said(row)} for row in rows),
+            ("time", "host", "service", "tag", "domain", "failure", "error"),
+            as_json=as_json,
+            empty="No events match. `swallowtail preview FILE` shows what a file would give.",
+        )
+
+
+def _said(event: dict[str, Any]) -> str | None:
+    return None if event["message"] == event["tag"] else str(event["message"])
+
+
+def alerts(
+    id: Annotated[str | None, typer.Argument(help="Show this alert with its timeline.")] = None,
+    state: Annotated[str | None, typer.Option(help="firing, acknowledged or resolved.")] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """List alerts in every state, or show one."""
+    from swallowtail.cli.access import open_access
+
+    with open_access(config) as access:
+        found = access.get("alert", id=id) if id else access.get("alerts", state=state)
+    if not id:
+        columns = ("id", "state", "severity", "rule", "owner", "count", "last_seen", "summary")
+        print_rows(found, columns, as_json=as_json, empty="No alerts.")
+    elif as_json:
+        print_json([found["alert"] | {key: found[key] for key in ("timeline", "deliveries")}])
+    else:
+        _print_alert(found["alert"])
+        print_rows(found["timeline"], ("time", "kind", "by", "text"), as_json=False, empty="")
+
+
+def _print_alert(alert: dict[str, Any]) -> None:
+    keys = "id summary state severity rule tag domain owner count hosts services first_seen "
+    for key in (keys + "last_seen at_risk sample withheld runbook url").split():
+        if alert[key] not in (None, []):
+            print(f"{key.replace('_', ' '):11}{cell(alert[key])}")
+    for line in alert["details"]:
+        print(f"{'':11}{cell(line)}")
+    print()
+
+
+def specimens(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List episodes of database corruption, oldest first."""
+    from swallowtail.cli.access import open_access
+
+    with open_access(config) as access:
+        found = access.get("specimens")
+    columns = (
+        "id",
+        "engine",
+        "host",
+        "database",
+        "first_seen",
+        "last_seen",
+        "events",
+        "collateral",
+    )
+    print_rows(found, columns, as_json=as_json, empty="No corruption has been seen.")
+
+
+def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Show the pipeline's health, and each source's ledger."""
+    from swallowtail.cli.access import open_access
+
+    with open_access(config) as access:
+        found = access.get("status")
+    if as_json:
+        print_json([found])
+        return
+    for name, text in _overview(found):
+        print(f"{name:10} {cell(text)}" if sys.stdout.isatty() else f"{name}\t{cell(text)}")
+    columns = ("source", "lines", "events", "rejected", "cut", "repaired", "gaps", "lag_bytes")
+    rows = [each | {"gaps": len(each["gaps"])} for each in found["sources"]]
+    if sys.stdout.isatty():
+        say("")
+    print_rows(rows, (*columns, "last_write"), as_json=False, empty="No source has been read yet.")
+
+
+def _overview(status: dict[str, Any]) -> list[tuple[str, str]]:
+    collector, store, outbox = status["collector"], status["store"], status["outbox"]
+    lines = [("problem", problem) for problem in status["problems"]] or [("health", "ok")]
+    if collector:
+        pace = "caught up" if collector["ready"] else "not caught up"
+        lines.append(("collector", f"process {collector['pid']}, {pace}, {collector['watcher']}"))
+        lines.append(("dashboard", collector["dashboard"] or "off"))
+    lines.append(
+        ("store", f"{store['events']:,} events, {store['bytes'] / 1e6:,.1f} MB, {store['path']}")
+    )
+    lines.append(("outbox", ", ".join(f"{count:,} {state}" for state, count in outbox.items())))
+    for source in status["sources"]:
+        if source["error"] and f"{source['source']}: {source['error']}." not in status["problems"]:
+            lines.append(("unread", f"{source['source']}: {source['error']}"))
+        lines += [(flaw["outcome"], describe_flaw(flaw)) for flaw in source["flaws"]]
+        for gap in source["gaps"]:
+            size = "an unknown amount" if gap["bytes"] is None else f"{gap['bytes']:,} bytes"
+            lines.append(
+                ("gap", f"{source['source']}: {size} at {gap['time'][:19]}Z: {gap['reason']}")
+            )
+    return lines
+
+
+def describe_flaw(flaw: dict[str, Any]) -> str:
+    lines = "1 line" if flaw["count"] == 1 else f"{flaw['count']:,} lines, the latest"
+    return f"{lines} at {flaw['path']}:{flaw['line']}: {flaw['reason']}"

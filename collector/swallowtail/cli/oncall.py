@@ -1,0 +1,129 @@
+"""`ack`, `resolve`, `silence` and `silences`."""
+
+import getpass
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from swallowtail.cli.options import ConfigOption, JsonOption
+from swallowtail.cli.output import cell, print_json, print_rows, say
+from swallowtail.errors import ConfigError, UsageError
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The alert, such as A17.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="The default is your login name.")]
+Note = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="For the timeline.")]
+
+
+def ack(
+    id: Id,
+    by: By = None,
+    reason: Note = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Take an alert, which stops its reminders and its ladder."""
+    _act("ack", id, by, reason, as_json, config)
+
+
+def resolve(
+    id: Id,
+    by: By = None,
+    reason: Note = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Close an alert. If it comes back, that is a regression."""
+    _act("resolve", id, by, reason, as_json, config)
+
+
+def _act(
+    action: str, id: str, by: str | None, note: str | None, as_json: bool, config: Path | None
+) -> None:
+    from swallowtail.cli.access import Local, open_access
+
+    with open_access(config) as access:
+        changed = access.post(action, id=id, by=by or _login(), note=note)
+        if not changed:
+            say(f"{id} is {access.get('alert', id=id)['alert']['state']} already.")
+        elif isinstance(access, Local):
+            _pass_on(access.service.store, config)
+    if as_json:
+        print_json(changed)
+        return
+    for alert in changed:
+        print(f"{alert['id']} {alert['state']}: {cell(alert['summary'])}")
+
+
+def _pass_on(store: Any, config: Path | None) -> None:
+    """With no collector running, it falls to this command to tell PagerDuty or Alertmanager."""
+    from swallowtail.config import ConfigFiles
+    from swallowtail.runtime.ingest import pass_on_changes
+
+    try:
+        for problem in pass_on_changes(ConfigFiles.at(config), store):
+            say(problem)
+    except ConfigError:  # domain: info - the change is stored, and the next collector sends it
+        say("Receivers will hear of this from the next run: their credentials are not set here.")
+
+
+def silence(
+    matchers: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="KEY=VALUE...",
+            help="All must match. Keys: id, rule, tag, domain, owner, host, service, severity. "
+            "A value may hold *.",
+        ),
+    ] = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. Required.")] = "",
+    duration: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long.")] = "2h",
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Instead of --for.")] = None,
+    end: Annotated[str | None, typer.Option(metavar="ID", help="End this silence now.")] = None,
+    by: By = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Hold back the notifications of matching alerts for a while."""
+    from swallowtail.cli.access import open_access
+
+    pairs = [matcher.partition("=") for matcher in matchers or ()]
+    if not all(key and value for key, _, value in pairs):
+        raise UsageError("Write each matcher as KEY=VALUE, such as tag=invoice_poll.")
+    with open_access(config, create=not end) as access:
+        if end:
+            made = access.post("end-silence", id=end)
+        else:
+            wanted = {key: value for key, _, value in pairs}
+            made = access.post(
+                "silence",
+                matchers=wanted,
+                reason=reason,
+                by=by or _login(),
+                duration=duration,
+                until=until,
+            )
+    if as_json:
+        print_json([made])
+    else:
+        print(f"{made['id']} {'ended' if end else 'ends'} at {made['ends'][:19]}Z")
+
+
+def silences(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """List the silences in force."""
+    from swallowtail.cli.access import open_access
+
+    with open_access(config) as access:
+        found = access.get("silences")
+    if not as_json:
+        found = [s | {"matchers": [f"{k}={v}" for k, v in s["matchers"].items()]} for s in found]
+    columns = ("id", "matchers", "ends", "by", "reason")
+    print_rows(found, columns, as_json=as_json, empty="No silence is in force.")
+
+
+def _login() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # domain: info - a container's user may have no name
+        return f"uid {os.getuid()}"

@@ -1,0 +1,9 @@
+"""Commands."""
+
+
+def report() -> None:
+    raise NotImplementedError
+
+
+def compare() -> None:
+    raise NotImplementedError

@@ -1,0 +1,53 @@
+"""Writes the published contracts: `python -m swallowtail.cli.schemas FOLDER`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from swallowtail.audit import Finding
+from swallowtail.config.registry import Registry
+from swallowtail.config.settings import Settings
+from swallowtail.config.timelines import Timelines
+from swallowtail.model.alerts import Specimen
+from swallowtail.model.notices import AlertReport, Notice
+from swallowtail.model.outputs import EventOut, Status, TagOut
+from swallowtail.store.database import Store
+from swallowtail.store.migrations import describe
+
+_DRAFT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+
+
+def contracts() -> dict[str, str]:
+    files = {"swallowtail": Settings, "tags": Registry, "timelines": Timelines}
+    outputs = {"event": EventOut, "alert": AlertReport, "specimen": Specimen, "finding": Finding}
+    outputs |= {"webhook": Notice, "tag": TagOut, "status": Status}
+    schemas = {name: _without_defaults(model.model_json_schema()) for name, model in files.items()}  # type: ignore[attr-defined]
+    schemas |= {name: msgspec.json.schema(shape) for name, shape in outputs.items()}
+    texts = {
+        f"{name}.schema.json": json.dumps(_DRAFT | each, indent=2) + "\n"
+        for name, each in schemas.items()
+    }
+    store = Store(None)
+    with store.reader() as rows:
+        texts["store.sql"] = describe(rows.connection)
+    store.close()
+    return texts
+
+
+def _without_defaults(schema: Any) -> Any:
+    """pydantic writes a default as Python holds it ("PT15M"), which is not what a user may type."""
+    if isinstance(schema, list):
+        return [_without_defaults(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    default = schema.get("default")
+    typable = isinstance(default, bool | int | float | str) and not str(default).startswith("P")
+    return {k: _without_defaults(v) for k, v in schema.items() if k != "default" or typable}
+
+
+if __name__ == "__main__":
+    for name, text in contracts().items():
+        (Path(sys.argv[1]) / name).write_text(text)

@@ -1,0 +1,5 @@
+"""Commands."""
+
+
+def ship() -> None:
+    raise NotImplementedError

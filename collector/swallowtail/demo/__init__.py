@@ -1,0 +1,1 @@
+"""`swallowtail demo`: generated history, then a real incident, through the real pipeline."""

@@ -1,0 +1,106 @@
+"""A small real application. It logs with structlog, and swallows errors as services do.
+
+    python -m swallowtail.demo.forum FOLDER [--once]
+
+Without `--once` it carries on until its standard input closes.
+"""
+
+import random
+import select
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import structlog
+
+from swallowtail import swallow
+from swallowtail.demo.history import LATEST_RELEASE, rates
+
+_PAUSE = 2.0
+
+
+class Forum:
+    def __init__(self, folder: Path) -> None:
+        self.profiles, self.insights = folder / "profiles.db", folder / "insights.db"
+        processors: list[structlog.typing.Processor] = [
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso"),
+            structlog.processors.format_exc_info,
+            structlog.processors.JSONRenderer(),
+        ]
+        writer = structlog.WriteLogger((folder / "logs" / "forum.jsonl").open("a"))
+        self.log = structlog.wrap_logger(writer, processors).bind(
+            host="web-2", version=LATEST_RELEASE
+        )
+
+    def create_databases(self) -> None:
+        with closing(sqlite3.connect(self.profiles)) as db, db:
+            db.execute("CREATE TABLE profiles (id INTEGER PRIMARY KEY, about TEXT)")
+            db.executemany(
+                "INSERT INTO profiles VALUES (?, ?)", [(n, "x" * 200) for n in range(500)]
+            )
+        with closing(sqlite3.connect(self.insights)) as db, db:
+            db.execute("CREATE TABLE insights (service TEXT)")
+
+    def damage_profiles(self) -> None:
+        """What a second writer without locks, or a dying disk, does to a file."""
+        with self.profiles.open("r+b") as file:
+            file.seek(2 * 4096)
+            file.write(b"\xff" * 3 * 4096)
+
+    def nightly_job(self, service: str) -> None:
+        log = self.log.bind(service=service)
+        with (
+            swallow(
+                "profile_store_failed", sqlite3.DatabaseError, logger=log, db="data/profiles.db"
+            ),
+            closing(sqlite3.connect(self.profiles)) as db,
+        ):
+            db.execute("SELECT count(about) FROM profiles").fetchall()
+        with (
+            swallow("insight_write_failed", sqlite3.OperationalError, logger=log),
+            closing(sqlite3.connect(self.insights, timeout=0)) as db,
+            db,
+        ):
+            db.execute("INSERT INTO insights VALUES (?)", [service])
+        log.info("nightly_run_done")
+
+    def incident(self) -> None:
+        self.damage_profiles()
+        with closing(sqlite3.connect(self.insights)) as stuck:
+            stuck.execute("BEGIN EXCLUSIVE")  # a job that died in the middle of its transaction
+            for service in ("indexer", "planner", "mailer"):
+                self.nightly_job(service)
+
+    def serve_a_page(self) -> None:
+        log = self.log.bind(service="forum")
+        with swallow("search_index_timeout", TimeoutError, logger=log):
+            _fail_sometimes(
+                "search_index_timeout", TimeoutError("shard 2 did not answer in 800 ms")
+            )
+        with swallow("thumbnail_resize_failed", MemoryError, logger=log):
+            _fail_sometimes(
+                "thumbnail_resize_failed", MemoryError("cannot allocate 4096 KiB for upload 7")
+            )
+        with swallow("logo_fetch_failed", ConnectionError, logger=log):
+            _fail_sometimes("logo_fetch_failed", ConnectionResetError("connection reset by peer"))
+        log.info(f"GET /posts/{random.randrange(90000)} 200")
+
+
+def _fail_sometimes(tag: str, error: Exception) -> None:
+    if random.random() < rates(0)[tag] * _PAUSE / 3600:
+        raise error
+
+
+def main(folder: Path, *, once: bool) -> None:
+    forum = Forum(folder)
+    forum.create_databases()
+    forum.nightly_job("indexer")
+    forum.incident()
+    while not once and not select.select([sys.stdin], [], [], _PAUSE)[0]:
+        forum.serve_a_page()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), once="--once" in sys.argv)

@@ -1,0 +1,124 @@
+"""Everything that the rules and the outbox remember, held in memory and saved with each batch."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct
+
+from swallowtail.model.alerts import (
+    Alert,
+    Entry,
+    OwnerState,
+    Run,
+    Silence,
+    Specimen,
+    TagState,
+    Window,
+)
+from swallowtail.model.notices import Delivery
+from swallowtail.model.reading import Gap, Ledger, SourceState
+
+
+class Mark(Struct):
+    """A counter or a position."""
+
+    id: str
+    value: str
+
+
+class _Identified(Protocol):
+    id: str
+
+
+T = TypeVar("T", bound=_Identified)
+
+
+class Table(Generic[T]):
+    """Rows by id. A row that is changed must be `put` again, or the change is not saved."""
+
+    def __init__(self, rows: Iterable[T] = ()) -> None:
+        self.rows = {row.id: row for row in rows}
+        self.changed: dict[str, T] = {}
+        self.removed: set[str] = set()
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(list(self.rows.values()))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def get(self, id: str | None) -> T | None:
+        return None if id is None else self.rows.get(id)
+
+    def put(self, row: T) -> T:
+        self.rows[row.id] = self.changed[row.id] = row
+        self.removed.discard(row.id)
+        return row
+
+    def retire(self, row: T) -> None:
+        """Save the row, and keep it out of memory from now on."""
+        del self.rows[self.put(row).id]
+
+    def remove(self, id: str) -> None:
+        if self.rows.pop(id, None) is not None:
+            self.changed.pop(id, None)
+            self.removed.add(id)
+
+
+@dataclass
+class State:
+    alerts: Table[Alert] = field(default_factory=Table)
+    specimens: Table[Specimen] = field(default_factory=Table)
+    runs: Table[Run] = field(default_factory=Table)
+    retries: Table[TagState] = field(default_factory=Table)
+    windows: Table[Window] = field(default_factory=Table)
+    owners: Table[OwnerState] = field(default_factory=Table)
+    silences: Table[Silence] = field(default_factory=Table)
+    outbox: Table[Delivery] = field(default_factory=Table)  # only what is owed
+    ledgers: Table[Ledger] = field(default_factory=Table)
+    sources: Table[SourceState] = field(default_factory=Table)
+    gaps: Table[Gap] = field(default_factory=Table)
+    marks: Table[Mark] = field(default_factory=Table)
+    entries: list[Entry] = field(default_factory=list)  # new lines of timelines
+
+    def __post_init__(self) -> None:
+        self._by_subject = {(alert.rule, alert.subject): alert for alert in self.alerts}
+
+    def tables(self) -> Iterator[tuple[str, Table[Any]]]:
+        return ((name, each) for name, each in vars(self).items() if isinstance(each, Table))
+
+    def alert(self, rule: str, subject: str) -> Alert | None:
+        return self._by_subject.get((rule, subject))
+
+    def add_alert(self, alert: Alert) -> None:
+        self._by_subject[alert.rule, alert.subject] = self.alerts.put(alert)
+
+    def open_alerts(self, rule: str | None = None) -> list[Alert]:
+        return [each for each in self.alerts if each.is_open and rule in (None, each.rule)]
+
+    def incident(self, alert: Alert) -> list[Alert]:
+        if alert.incident == alert.id and alert.specimen is None:
+            return [alert]
+        return [each for each in self.alerts if each.incident == alert.incident]
+
+    def mark(self, name: str) -> str | None:
+        mark = self.marks.get(name)
+        return mark.value if mark else None
+
+    def set_mark(self, name: str, value: object) -> None:
+        self.marks.put(Mark(name, str(value)))
+
+    def next_number(self, name: str) -> int:
+        number = int(self.mark(name) or 0) + 1
+        self.set_mark(name, number)
+        return number
+
+    def note(
+        self, alert: Alert, now: datetime, kind: str, text: str, by: str | None = None
+    ) -> None:
+        """Add a line to the alert's timeline, and save the alert."""
+        number = self.next_number("entry")
+        self.entries.append(Entry(id=number, alert=alert.id, time=now, kind=kind, text=text, by=by))
+        self.alerts.put(alert)

@@ -1,0 +1,106 @@
+"""What becomes of a delivery after each attempt. Pure, like the rules."""
+
+import random
+from datetime import datetime, timedelta
+
+from swallowtail.alerting.dispatch import keeps_state, owe
+from swallowtail.config import Config
+from swallowtail.config.receivers import TERMINAL
+from swallowtail.model.alerts import RANK
+from swallowtail.model.notices import Delivery
+from swallowtail.model.state import State
+from swallowtail.notify.receivers import DeliveryError
+
+STUCK_AFTER_ATTEMPTS = 5  # about 40 seconds
+_LONGEST_WAIT = timedelta(minutes=5)
+_GIVE_UP_AFTER = timedelta(hours=24)  # only once another receiver has the notice
+
+
+def backoff(attempts: int) -> timedelta:
+    """1, 3, 9, 27 seconds and so on, with jitter so that collectors do not retry in step."""
+    seconds = min(3 ** min(attempts - 1, 10), _LONGEST_WAIT.total_seconds())
+    return timedelta(seconds=seconds * random.uniform(0.75, 1))
+
+
+def delivered(state: State, config: Config, delivery: Delivery, now: datetime) -> None:
+    delivery.attempts += 1
+    delivery.state, delivery.finished, delivery.stuck = "delivered", now, False
+    state.outbox.retire(delivery)
+    for other in state.outbox:
+        if other.notice.id == delivery.notice.id and set(other.alerts) <= set(delivery.alerts):
+            other.covered = True
+            state.outbox.put(other)
+    _note(state, delivery, now, "delivered", f"Delivered to {delivery.receiver}.")
+    for id in delivery.alerts if keeps_state(config, delivery.receiver) else ():
+        if (alert := state.alerts.get(id)) and alert.state == "firing" and not alert.handed_to:
+            alert.handed_to = delivery.receiver
+            state.note(alert, now, "handed over", f"{delivery.receiver} escalates it from here.")
+
+
+def failed(
+    state: State, config: Config, delivery: Delivery, error: DeliveryError, now: datetime
+) -> None:
+    delivery.attempts += not error.progressed
+    told_to_wait = timedelta(seconds=error.retry_after or 0)
+    wait = _LONGEST_WAIT if error.permanent else backoff(max(delivery.attempts, 1))
+    delivery.next_attempt, delivery.error = now + max(wait, told_to_wait), str(error)
+    delivery.refused = error.permanent
+    state.outbox.put(delivery)
+    if delivery.attempts == 1 and not error.progressed:
+        _note(state, delivery, now, "failed", f"Delivery to {delivery.receiver} failed: {error}")
+    if error.permanent or delivery.attempts >= STUCK_AFTER_ATTEMPTS or told_to_wait > _LONGEST_WAIT:
+        _stick(state, config, delivery, now)
+
+
+def sweep(state: State, config: Config, now: datetime) -> None:
+    """See to deliveries that no attempt will reach: their receiver is gone, or is stuck."""
+    blocked = {
+        each.receiver: each.error for each in state.outbox if each.stuck and not each.refused
+    }
+    for delivery in state.outbox:
+        removed = delivery.receiver not in config.settings.all_receivers
+        if not delivery.stuck and (removed or delivery.receiver in blocked):
+            gone = "The receiver is no longer in the configuration."
+            delivery.error = gone if removed else blocked[delivery.receiver]
+            _stick(state, config, delivery, now)
+        if delivery.stuck and delivery.covered:
+            others = set(delivery.tried) - {delivery.receiver, TERMINAL}
+            if (removed and others) or now - delivery.created >= _GIVE_UP_AFTER:
+                delivery.state, delivery.finished = "abandoned", now
+                state.outbox.retire(delivery)
+
+
+def _stick(state: State, config: Config, delivery: Delivery, now: datetime) -> None:
+    """It is still retried, and meanwhile the next receiver gets the notice."""
+    if delivery.stuck:
+        return
+    delivery.stuck = True
+    text = f"Delivery to {delivery.receiver} is stuck: {delivery.error}"
+    is_news = any(
+        each.reason not in ("acknowledged", "resolved") for each in delivery.notice.alerts
+    )
+    siblings = [each for each in state.outbox if each.notice.id == delivery.notice.id]
+    tried = list(dict.fromkeys(name for each in siblings for name in each.tried))
+    hopeful = any(not each.stuck and set(delivery.alerts) <= set(each.alerts) for each in siblings)
+    if is_news and not (delivery.covered or hopeful) and (heir := _next(config, delivery, tried)):
+        delivery.tried = [*tried, heir]
+        owe(state, heir, delivery.notice, delivery.tried, now)
+        text += f" It goes to {heir} as well."
+        for alert in filter(None, map(state.alerts.get, delivery.alerts)):
+            alert.told = list(dict.fromkeys([*alert.told, heir]))
+    delivery.covered = delivery.covered or not is_news
+    state.outbox.put(delivery)
+    _note(state, delivery, now, "stuck", text)
+
+
+def _next(config: Config, delivery: Delivery, tried: list[str]) -> str | None:
+    severity = max(RANK[alert.severity] for alert in delivery.notice.alerts)
+    receivers = config.settings.all_receivers
+    names = [*config.owner(delivery.owner).receivers, *config.owner("default").receivers, TERMINAL]
+    untried = (name for name in names if name not in tried)
+    return next((name for name in untried if RANK[receivers[name].min_severity] <= severity), None)
+
+
+def _note(state: State, delivery: Delivery, now: datetime, kind: str, text: str) -> None:
+    for alert in filter(None, map(state.alerts.get, delivery.alerts)):
+        state.note(alert, now, kind, text)

@@ -1,0 +1,1 @@
+"""Bytes to records: sieve, unwrap, join fragments, join tracebacks, read the format."""

@@ -1,0 +1,238 @@
+"""One step of the collector: reload, read, commit, deliver. `loop.py` repeats it."""
+
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Protocol
+
+from swallowtail import __version__
+from swallowtail.alerting.rules.health import Facts
+from swallowtail.alerting.telling import Reading
+from swallowtail.classify.classifier import Classifier
+from swallowtail.clock import Clock
+from swallowtail.config import Config
+from swallowtail.config.reload import LiveConfig
+from swallowtail.config.sources import Source
+from swallowtail.errors import StoreDamagedError, StoreError, SwallowtailError
+from swallowtail.model.events import Batch
+from swallowtail.model.outputs import CollectorOut, JobOut
+from swallowtail.notify.outbox import Outbox
+from swallowtail.notify.watch import Heartbeat, StallAlarm
+from swallowtail.pipeline import Work, commit
+from swallowtail.runtime.jobs import Job
+from swallowtail.runtime.schedule import Schedule
+from swallowtail.sources.discovery import Wanted
+from swallowtail.sources.shipper import Positions, Shipper
+from swallowtail.sources.tail import CHUNK
+from swallowtail.store import queries
+from swallowtail.store.database import Store
+
+_HUNG_AFTER = timedelta(seconds=60)
+_REMEMBERED_JOBS = 100
+
+
+class Intake(Protocol):
+    """Events that arrive over the network. The loop's own thread calls these."""
+
+    @property
+    def has_more(self) -> bool: ...
+
+    def fill(self, batch: Batch, now: datetime) -> None:
+        """Add what is waiting. The batch is retried until it is stored."""
+
+    def committed(self) -> None:
+        """What was last added is durable."""
+
+
+class Collector:
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        clock: Clock,
+        *,
+        extra: tuple[Source, ...] = (),
+        resident: bool = True,
+        chunk: int = CHUNK,
+    ) -> None:
+        """A collector that is not `resident` reads only its jobs. `extra` are more sources."""
+        self.live_config, self.store, self.clock, self.resident = config, store, clock, resident
+        self.woken = threading.Event()
+        self.outbox = Outbox(store, clock, self.wake)
+        self.alarm, self.heartbeat = StallAlarm(clock), Heartbeat()
+        self.intake: Intake | None = None
+        self.watcher = "polling"
+        self.dashboard: str | None = None
+        self.troubles: dict[str, tuple[str, datetime]] = {}  # by subject: what, and since when
+        self._extra = extra
+        self._started = self._last_step = clock()
+        self._ready = False
+        self._schedule = Schedule(resident=resident)
+        self._pending: Work | None = None
+        self._filled: Work | None = None
+        self._submitted: deque[Job] = deque()
+        self._active: list[Job] = []
+        self._jobs: dict[str, Job] = {}
+        with store.reader(deadline=None) as rows:
+            saved = Positions(queries.cursors(rows), queries.ledgers(rows), queries.sources(rows))
+            self._stored_tags = queries.tag_names(rows)
+        self.ids = itertools.count(int(store.state().mark("event") or 0) + 1)
+        self.shipper = Shipper(saved, self.ids, self.wake, chunk)
+        self.classifier = self._new_classifier()
+
+    @property
+    def config(self) -> Config:
+        return self.live_config.current
+
+    @property
+    def has_more(self) -> bool:
+        """Whether the next step has work even if nothing more is written."""
+        waiting = self._submitted or (self.intake and self.intake.has_more)
+        return not self.alarm.cause and bool(waiting or self.shipper.has_more)
+
+    def step(self, *, thorough: bool = True) -> None:
+        """A step that fails is tried again whole, and no more is read until it has worked."""
+        if self.resident:
+            self._reload()
+        try:
+            work = self._pending = self._pending or self._read(thorough)
+            if self.intake and self._filled is not work:
+                self.intake.fill(work.batch, self.clock())
+                self._filled = work
+            commit(self.store, self.config, work, self.clock())
+            self._pending = self._filled = None
+            if self.intake:
+                self.intake.committed()
+            if not work.muted:
+                self.outbox.step(self.config)
+        except StoreError as error:  # domain: fail-loudly - the alarm needs no disk
+            if isinstance(error, StoreDamagedError) or not self.resident:
+                raise
+            self.alarm.stalled(self.config, str(error))
+            return
+        self.alarm.recovered(self.config)
+        self._conclude()
+
+    def close(self) -> None:
+        self.shipper.close()
+        self.outbox.finish(self.config, timeout=3)
+
+    def wake(self) -> None:
+        self.woken.set()
+
+    def submit(self, paths: list[str], pipes: list[str], *, notify: bool) -> JobOut:
+        """No path and no pipe means the configured sources."""
+        if self._jobs and not self.resident:
+            raise SwallowtailError("Another ingest is under way. Run this one when it has ended.")
+        named = (Source(paths=tuple(paths)),) if paths else ()
+        job = Job(named if paths or pipes else self.config.sources, pipes, notify)
+        for old in list(self._jobs)[:-_REMEMBERED_JOBS]:
+            del self._jobs[old]
+        self._jobs[job.out.id] = job
+        self._submitted.append(job)
+        self.wake()
+        return job.out
+
+    def job(self, id: str) -> JobOut | None:
+        return self._jobs[id].out if id in self._jobs else None
+
+    def describe(self) -> CollectorOut:
+        working = not self.alarm.cause and self.clock() - self._last_step < _HUNG_AFTER
+        return CollectorOut(
+            pid=os.getpid(),
+            version=__version__,
+            started=self._started,
+            last_step=self._last_step,
+            working=working,
+            ready=self._ready and working,
+            watcher=self.watcher,
+            following=[pattern for source in self._following() for pattern in source.patterns],
+            dashboard=self.dashboard,
+            problems=list(self._problems(working)),
+        )
+
+    def _problems(self, working: bool) -> Iterator[str]:
+        if self.alarm.cause:
+            yield f"Reading is paused, because events cannot be stored: {self.alarm.cause}"
+        elif not working:
+            yield "The collector has made no progress for over a minute."
+        yield from (summary for summary, _ in list(self.troubles.values()))
+        if keys := self.live_config.unapplied:
+            yield f"A restart is needed to apply the changes to {', '.join(keys)}."
+        if self.heartbeat.error:
+            yield f"The heartbeat cannot be sent: {self.heartbeat.error}."
+
+    def note_trouble(self, subject: str, summary: str | None) -> None:
+        """A fault for the `pipeline` rule and for `status`. None says that it is over."""
+        if summary is None:
+            self.troubles.pop(subject, None)
+        elif self.troubles.get(subject, ("",))[0] != summary:
+            self.troubles[subject] = summary, self.clock()
+
+    def _reload(self) -> None:
+        self.live_config.refresh()
+        error = self.live_config.error
+        rejected = f"The configuration was rejected, and the last good one is in use. {error}"
+        self.note_trouble("configuration", error and rejected)
+        if self.classifier.config is not self.config:
+            self._stored_tags |= self.classifier.config.registry.tags.keys()
+            self.classifier = self._new_classifier()
+
+    def _new_classifier(self) -> Classifier:
+        self._stored_tags -= self.config.registry.tags.keys()
+        return Classifier(self.config, self._stored_tags)
+
+    def _following(self) -> tuple[Source, ...]:
+        return (*self.config.sources, *self._extra) if self.resident else ()
+
+    def _read(self, thorough: bool) -> Work:
+        now, following = self.clock(), self._following()
+        while self._submitted:
+            self._active.append(self._submitted.popleft())
+            self._active[-1].begin(self.shipper, now)
+        once = tuple(source for job in self._active for source in job.sources)
+        wanted = Wanted(
+            sources=(*following, *once),
+            lenders=self.config.sources if once and not self.resident else (),
+            final=frozenset(
+                p for s in once if s.type == "file" or s not in following for p in s.patterns
+            ),
+            ours=self.config.own_paths,
+        )
+        batch = self.shipper.step(self.classifier, wanted, now, thorough=thorough)
+        return self._work(batch, wanted, now)
+
+    def _work(self, batch: Batch, wanted: Wanted, now: datetime) -> Work:
+        unfinished = [job for job in self._active if not self.shipper.is_done_with(job.patterns)]
+        behind = self.shipper.is_catching_up or bool(unfinished and not self.resident)
+        due = self._schedule.due(
+            now,
+            behind=behind,
+            read_old=any(event.catch_up for event in batch.events),
+            finishing=len(unfinished) < len(self._active),
+        )
+        troubles = tuple((subject, *what) for subject, what in list(self.troubles.items()))
+        quiet = [job for job in self._active if not job.notify]
+        followed = {pattern for source in self._following() for pattern in source.patterns}
+        muted_feeds = {feed for job in quiet for feed in self.shipper.feeds(job.patterns)}
+        return Work(
+            batch,
+            Facts(wanted.sources, self._started, self.resident, troubles) if due.tick else None,
+            due.review,
+            Reading(behind, patient=not self.resident),
+            due.catching_up,
+            muted=bool(quiet) and not self.resident,
+            muted_feeds=frozenset(muted_feeds - followed),
+        )
+
+    def _conclude(self) -> None:
+        self._last_step = self.clock()
+        self._ready = self._ready or not self.shipper.is_catching_up
+        for job in self._active:
+            job.measure(self.shipper, done=self.shipper.is_done_with(job.patterns))
+        self._active = [job for job in self._active if not job.out.done]
+        if self.resident and not any(each.stuck for each in self.store.state().outbox):
+            self.heartbeat.beat(self.config, self._last_step)

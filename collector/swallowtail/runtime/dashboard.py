@@ -1,0 +1,59 @@
+"""Runs the dashboard as a child process, so that it can neither block nor crash the pager."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+from swallowtail.config import Config
+from swallowtail.config.values import Address
+from swallowtail.logs import log
+
+_LONGEST_PAUSE = 30.0
+
+
+class DashboardChild:
+    """The child exits when its standard input closes, so even `kill -9` leaves no orphan."""
+
+    def __init__(self, config: Config, config_file: Path, address: Address) -> None:
+        self.address = address
+        self._environment = os.environ | {
+            "SWALLOWTAIL_CONFIG": str(config_file),
+            "SWALLOWTAIL_DATA_DIR": str(config.data_dir.path),
+            "SWALLOWTAIL_DASHBOARD": config.settings.dashboard.model_dump_json(exclude={"listen"}),
+        }
+        self._stopping = threading.Event()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._thread = threading.Thread(target=self._supervise, daemon=True, name="dashboard")
+        self._thread.start()
+
+    def _supervise(self) -> None:
+        command = [sys.executable, "-P", "-m", "swallowtail_dashboard", *map(str, self.address)]
+        pause = 0.5
+        while not self._stopping.is_set():
+            started = time.monotonic()
+            with subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                env=self._environment,
+                start_new_session=True,
+            ) as self._process:
+                if self._stopping.is_set():
+                    self._process.kill()
+                status = self._process.wait()
+            if not self._stopping.is_set():
+                was_stable = time.monotonic() - started > _LONGEST_PAUSE
+                pause = 0.5 if was_stable else min(pause * 2, _LONGEST_PAUSE)
+                log.error("dashboard_crashed", status=status, restart_in=f"{pause:g}s")
+                self._stopping.wait(pause)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if process := self._process:
+            process.terminate()
+            self._thread.join(3)
+            process.kill()
+        self._thread.join(3)

@@ -1,0 +1,107 @@
+"""`swallowtail run`: follow the sources, alert and serve, until told to stop."""
+
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from swallowtail.alerting.reports import dashboard_url
+from swallowtail.clock import system_clock
+from swallowtail.config import ConfigFiles
+from swallowtail.config.receivers import TERMINAL
+from swallowtail.config.reload import LiveConfig
+from swallowtail.config.sources import Source
+from swallowtail.errors import StoreDamagedError
+from swallowtail.logs import log
+from swallowtail.runtime.collector import Collector
+from swallowtail.runtime.dashboard import DashboardChild
+from swallowtail.runtime.holding import hold_for_run, replace_damaged
+from swallowtail.runtime.keeping import keeping
+from swallowtail.runtime.loop import Stop, follow
+from swallowtail.runtime.serving import serving
+from swallowtail.server.listener import address_of, bind
+from swallowtail.sources.watcher import Watcher
+from swallowtail.store.database import Store
+
+
+def run(
+    files: ConfigFiles,
+    paths: tuple[str, ...],
+    stop: Stop,
+    *,
+    dashboard: bool,
+    started: Callable[[Collector], None] | None = None,
+) -> None:
+    config = LiveConfig(files)
+    extra = (Source(paths=paths),) if paths else ()
+    with hold_for_run(config.current.data_dir, stop.is_set), ExitStack() as stack:
+        server = config.current.settings.server
+        chosen = "listen" in server.model_fields_set
+        listening = stack.enter_context(bind(server.listen, "server.listen", chosen=chosen))
+        if dashboard:
+            stack.callback(_start_dashboard(config, files).stop)
+        damage = None
+        while not stop.is_set():
+            try:
+                with ExitStack() as life:
+                    collector = _open(config, extra, damage, life)
+                    collector.dashboard = dashboard_url(config.current) if dashboard else None
+                    _follow(collector, listening, stop, started)
+            except StoreDamagedError as error:  # domain: fail-loudly - the new store alerts on it
+                if damage:  # twice in one run means the disk, and a third store would not help
+                    raise
+                damage = error
+    log.info("collector_stopped")
+
+
+def _open(
+    config: LiveConfig, extra: tuple[Source, ...], damage: StoreDamagedError | None, life: ExitStack
+) -> Collector:
+    current = config.current
+    store = (
+        replace_damaged(current, damage, system_clock())
+        if damage
+        else Store(current.data_dir.store)
+    )
+    life.callback(store.close)
+    collector = Collector(config, store, system_clock, extra=extra)
+    life.callback(collector.close)
+    return collector
+
+
+def _follow(
+    collector: Collector,
+    listening: socket.socket,
+    stop: Stop,
+    started: Callable[[Collector], None] | None,
+) -> None:
+    watcher = Watcher(collector.wake, str(collector.config.data_dir.path))
+    try:
+        with serving(collector, listening) as url, keeping(collector):
+            _announce(collector, url)
+            if started:
+                started(collector)
+            follow(collector, stop, watcher)
+    finally:
+        watcher.close()
+
+
+def _start_dashboard(config: LiveConfig, files: ConfigFiles) -> DashboardChild:
+    settings = config.current.settings.dashboard
+    chosen = "listen" in settings.model_fields_set
+    with bind(settings.listen, "dashboard.listen", chosen=chosen) as probe:
+        address = address_of(probe)
+    config.pin(dashboard=settings.model_copy(update={"listen": address}))
+    return DashboardChild(config.current, files.path, address)
+
+
+def _announce(collector: Collector, url: str) -> None:
+    config = collector.config
+    about = {"api": url, "dashboard": collector.dashboard or "off", "data": config.data_dir.path}
+    log.info("collector_started", **about, tags=len(config.registry.tags))
+    for warning in config.warnings():
+        log.warning("config_doubtful", advice=warning)
+    if config.owner("default").notify == (TERMINAL,):
+        log.info(
+            "no_receiver_configured",
+            notifications=f"go to this terminal and to {config.data_dir.notifications}",
+        )

@@ -1,0 +1,317 @@
+"""One log with its rotated siblings: its cursors, its ledger and its gaps."""
+
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from zlib import crc32
+
+import msgspec
+
+from swallowtail.classify.classifier import Origin
+from swallowtail.model.reading import Gap, Ledger
+from swallowtail.sources import identity
+from swallowtail.sources.content import Handles, MovedError, OpenFile
+from swallowtail.sources.discovery import FileKey, Found, Seen, look, printable
+from swallowtail.sources.pairing import Pairing, Track
+from swallowtail.sources.rotation import is_packed, read_name, service_name
+from swallowtail.sources.tail import BACKLOG_AGE, Step
+
+IDLE = timedelta(seconds=2)  # after this, a line without its newline is taken as it stands
+_HOLD_DELETED = timedelta(seconds=30)  # its writer may not have reopened the log yet
+_REMEMBER_GONE = timedelta(days=7)
+_UNTIL_ITS_END = 1 << 62
+_TRUNCATED = "the file was truncated after its copy was made"
+
+Adopt = Callable[["Family", Seen, OpenFile], Track | None]
+
+
+class Family:
+    def __init__(self, path: str, ledger: Ledger | None, handles: Handles) -> None:
+        self.path = path
+        self.ledger = ledger or Ledger(id=printable(path), pattern="")
+        self.tracks: list[Track] = []
+        self.found: Found | None = None  # None while no source names it
+        self.restless = True  # look again at the next step, even if no file has changed
+        self._is_new = ledger is None
+        self._handles = handles
+        self._files: list[Seen] = []
+        self._problems: dict[str, str] = {}
+        self._unseen: dict[str, str] = {}  # paths that could not even be looked at
+        self._keys: set[FileKey] = set()
+        self._looked = False
+
+    @property
+    def unread(self) -> int:
+        return sum(track.cursor.unread for track in self.tracks if track.seen)
+
+    @property
+    def has_more(self) -> bool:
+        return any(track.seen and not track.at_end for track in self.tracks)
+
+    @property
+    def is_catching_up(self) -> bool:
+        return any(t.seen and not t.at_end and t.is_catching_up for t in self.tracks)
+
+    @property
+    def is_settling(self) -> bool:
+        """Whether one more look is needed to tell a lost file from one that was being moved."""
+        return any(track.missed and not track.cursor.gone_at for track in self.tracks)
+
+    @property
+    def is_flushing(self) -> bool:
+        """Whether a last line without its newline is waiting."""
+        return not self._problems and any(
+            t.seen and t.cursor.unread and not t.problem for t in self.tracks
+        )
+
+    def look(self) -> bool:
+        """Whether anything may have changed."""
+        assert self.found is not None
+        named, files, self._unseen = self.found.named, [], {}
+        for path in self.found.paths:
+            try:
+                if seen := look(path, path in named):
+                    files.append(seen)
+            except OSError as error:  # domain: info - the ledger shows it, and it alerts
+                self._unseen[path] = error.strerror or str(error)
+        if len(files) > 1:
+            files.sort(key=self._age)
+        changed, self._files = files != self._files, files
+        return changed or self.restless or bool(self._unseen)
+
+    def _age(self, seen: Seen) -> tuple[bool, int, int, str]:
+        number = read_name(os.path.basename(seen.path)).number
+        return seen.path == self.path, -(number or 0), seen.mtime_ns, seen.path
+
+    def pair(self, step: Step, adopt: Adopt, *, first_read: bool) -> None:
+        """Raises `MovedError`, having changed nothing, if the files will not hold still."""
+        assert self.found is not None
+        self.restless = True
+        if self._is_new and first_read:
+            older = [s.mtime_ns for s in self._files if not s.named and s.path != self.path]
+            self.ledger.siblings_after_ns = max(older, default=0)
+        self._keys |= {seen.key for seen in self._files}
+        pairing = Pairing(
+            self.path,
+            self._files,
+            self.tracks,
+            self._handles,
+            step.now,
+            self.ledger.siblings_after_ns,
+            lambda seen, file: adopt(self, seen, file),
+        )
+        pairing.run()
+        self.restless = pairing.unsure
+        self._problems = pairing.problems | self._unseen
+        for track in list(self.tracks):
+            if track not in pairing.pairs:
+                self._miss(track, step, unsure=pairing.unsure or bool(self._unseen))
+        for track, seen in pairing.pairs.items():
+            if track not in self.tracks:
+                self.tracks.append(track)
+            self._place(track, seen, step, is_new=track in pairing.new, first_read=first_read)
+            if track in pairing.rewound:
+                self._rewind(track, pairing.rewound[track], step)
+        self.tracks.sort(
+            key=lambda t: self._age(t.seen) if t.seen and t.seen.path else (False, -9999)
+        )
+        self._release({seen.key for seen in pairing.pairs.values()})
+        self._is_new, self._looked = False, True
+        self._update_ledger(step)
+
+    def _release(self, in_use: set[FileKey]) -> None:
+        for key in self._keys - in_use:
+            self._handles.release(key)
+        self._keys = in_use
+
+    def give_up(self, track: Track) -> None:
+        """Its file belongs to another family now."""
+        self.tracks.remove(track)
+        if self.found and track.seen:
+            self.found.paths.discard(track.seen.path)
+        self._keys.discard(track.key or (0, 0))
+
+    def leave(self) -> None:
+        """No source names it now. Its cursors stay, so that naming it again repeats nothing."""
+        self._release(set())
+        self.found, self.restless, self._looked, self._files = None, True, False, []
+        for track in self.tracks:
+            track.seen, track.missed = None, False
+
+    def _place(
+        self, track: Track, seen: Seen, step: Step, *, is_new: bool, first_read: bool
+    ) -> None:
+        assert self.found is not None
+        cursor, before = track.cursor, msgspec.structs.astuple(track.cursor)
+        path = printable(seen.path) or cursor.path
+        if not self._looked and cursor.path == self.ledger.id != path:
+            self._check_numbers(seen, track, step)
+        moved = cursor.inode != seen.key[1]
+        if moved or (seen.size, seen.mtime_ns) != (cursor.size, cursor.mtime_ns):
+            track.at_end, track.changed_at = False, step.now
+            track.promised = cursor.offset + cursor.unread if moved and cursor.unread else 0
+            if not is_packed(seen.path) or is_new:
+                cursor.unread = max(seen.size - cursor.offset, int(is_new))
+        elif track.seen is None:
+            track.at_end = not cursor.unread
+        is_old = step.now - _written(seen.mtime_ns, step.now) > BACKLOG_AGE
+        if is_new and first_read:
+            cursor.first_read = _UNTIL_ITS_END
+        elif (is_new and is_old) or (not self._looked and (step.starting or not self._is_new)):
+            track.backlog = 0 if track.at_end else _UNTIL_ITS_END
+        if cursor.gone_at:
+            step.batch.closed_gaps.append(cursor.id)
+        track.seen, track.key, track.missed = seen, seen.key, False
+        cursor.family, cursor.pattern, cursor.path = self.ledger.id, self.found.pattern, path
+        cursor.inode, cursor.size, cursor.mtime_ns = seen.key[1], seen.size, seen.mtime_ns
+        cursor.gone_at = None
+        if seen.path:
+            self.found.paths.add(seen.path)
+        else:
+            self._hold_deleted(track, step)
+        if before != msgspec.structs.astuple(cursor):
+            step.batch.cursors[cursor.id] = cursor
+
+    def _hold_deleted(self, track: Track, step: Step) -> None:
+        self.restless = True
+        if (
+            track.at_end
+            and not track.cursor.unread
+            and step.now - (track.changed_at or step.now) >= _HOLD_DELETED
+        ):
+            assert track.key is not None
+            self._handles.release(track.key)
+        track.changed_at = track.changed_at or step.now
+
+    def _rewind(self, track: Track, file: OpenFile, step: Step) -> None:
+        cursor, length = track.cursor, file.length()
+        if track.promised:
+            self._gap(step, f"{cursor.id}-end", track.promised - cursor.offset, _TRUNCATED)
+        track.close_record()
+        cursor.offset = cursor.resume = length
+        cursor.tail_crc = crc32(
+            file.read(max(length - identity.TAIL, 0), min(identity.TAIL, length))
+        )
+        cursor.head_length = cursor.unread = track.promised = 0
+        identity.remember_head(cursor, file.head)
+        step.batch.cursors[cursor.id] = cursor
+
+    def _miss(self, track: Track, step: Step, *, unsure: bool) -> None:
+        cursor, track.seen = track.cursor, None
+        if cursor.gone_at:
+            if step.now - cursor.gone_at > _REMEMBER_GONE:
+                self.tracks.remove(track)
+                step.batch.forgotten_cursors.append(cursor.id)
+            return
+        if unsure:
+            return
+        if any(seen.key[1] == cursor.inode for seen in self._files):
+            cursor.inode = 0  # it was overwritten, so the same bytes there again are new ones
+        step.batch.cursors[cursor.id] = cursor
+        if not track.missed:  # a rename may have slipped between two of our looks
+            track.missed = self.restless = True
+            return
+        cursor.gone_at = step.now
+        was_live = cursor.path == self.ledger.id
+        if cursor.unread:
+            self._gap(step, cursor.id, cursor.unread, "the file was removed or overwritten")
+        elif track.key is None and was_live and any(seen.path == self.path for seen in self._files):
+            reason = "the file was replaced while Swallowtail was not reading it"
+            self._gap(step, cursor.id, None, reason)
+
+    def _check_numbers(self, seen: Seen, track: Track, step: Step) -> None:
+        """The live file of last time has a number now. Every lower number should exist."""
+        numbers = {read_name(os.path.basename(each.path)).number for each in self._files}
+        for number in range(1, read_name(os.path.basename(seen.path)).number or 0):
+            if number not in numbers:
+                reason = f"rotated file number {number} is missing"
+                self._gap(step, f"{track.cursor.id}-{number}", None, reason)
+
+    def _gap(self, step: Step, id: str, size: int | None, reason: str) -> None:
+        step.batch.gaps.append(
+            Gap(id=id, family=self.ledger.id, time=step.now, bytes=size, reason=reason)
+        )
+
+    def read(self, step: Step, budget: int, *, final: bool) -> int:
+        """Oldest file first. Returns how many bytes were taken."""
+        consumed = 0
+        for track in self.tracks:
+            if consumed >= budget:
+                break
+            if track.seen and (not track.at_end or (track.cursor.unread and not track.problem)):
+                consumed += self._read(track, track.seen, step, final)
+                if not track.at_end:
+                    break
+        self._update_ledger(step)
+        return consumed
+
+    def _read(self, track: Track, seen: Seen, step: Step, final: bool) -> int:
+        try:
+            return self._take(track, self._handles.open(seen), step, final)
+        except OSError as error:  # domain: info - the ledger shows it, and it alerts
+            self._problems[seen.path] = error.strerror or str(error)
+            track.at_end = self.restless = True
+            return 0
+
+    def _take(self, track: Track, file: OpenFile, step: Step, final: bool) -> int:
+        assert self.found is not None
+        cursor, before = (
+            track.cursor,
+            (track.cursor.offset, track.cursor.unread, track.cursor.first_read),
+        )
+        if not identity.begins_alike(cursor, head := file.head):
+            raise MovedError
+        identity.remember_head(cursor, head)
+        written = _written(file.mtime_ns, step.now)
+        idle = step.now - min(written, track.changed_at or step.now) >= IDLE
+        if not cursor.unread and file.says_it_holds(cursor.offset):
+            consumed, track.at_end = 0, True
+        else:
+            service = service_name(os.path.basename(self.ledger.id))
+            origin = Origin(self.found.source, cursor.path, service, step.now, written)
+            origin.feed = self.found.pattern
+            # An archive's last line is whole only if the archive is, which reading it shows.
+            flush = (final or idle) and (not file.compressed or (track.at_end and not file.problem))
+            consumed, track.at_end = track.advance(file, step, origin, self.ledger, flush=flush)
+            cursor.unread = file.unread(cursor.offset)
+        track.problem = file.problem if track.at_end else None
+        if track.problem:
+            cursor.unread = max(cursor.unread, 1)
+        elif track.at_end:
+            self._finish(track, file, step)
+        if consumed:
+            self.ledger.last_write = max(written, self.ledger.last_write or written)
+            step.batch.ledgers[self.ledger.id] = self.ledger
+        if before != (cursor.offset, cursor.unread, cursor.first_read):
+            step.batch.cursors[cursor.id] = cursor
+        return consumed
+
+    def _finish(self, track: Track, file: OpenFile, step: Step) -> None:
+        cursor = track.cursor
+        end = cursor.offset + cursor.unread
+        cursor.first_read, track.backlog = min(cursor.first_read, end), min(track.backlog, end)
+        if track.promised > end:
+            self._gap(step, f"{cursor.id}-end", track.promised - end, _TRUNCATED)
+        track.promised = 0
+        if file.compressed and not cursor.unread:
+            file.rest()
+
+    def _update_ledger(self, step: Step) -> None:
+        assert self.found is not None
+        ledger = self.ledger
+        problems = {t.cursor.path: t.problem for t in self.tracks if t.seen and t.problem}
+        problems |= {printable(path): problem for path, problem in self._problems.items()}
+        error = "; ".join(
+            problem if path == ledger.id else f"{os.path.basename(path)}: {problem}"
+            for path, problem in sorted(problems.items())[:3]
+        )
+        if (error or None, self.found.pattern) != (ledger.error, ledger.pattern) and (
+            self._files or error or ledger.pattern
+        ):
+            ledger.pattern = self.found.pattern
+            step.note_problem(ledger, error or None)
+
+
+def _written(mtime_ns: int, now: datetime) -> datetime:
+    seconds = min(max(mtime_ns / 1e9, 0), now.timestamp())
+    return now if seconds == now.timestamp() else datetime.fromtimestamp(seconds, UTC)

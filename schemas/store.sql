@@ -1,0 +1,247 @@
+-- Store format 1. Times are in UTC. Written by `make schemas`.
+
+CREATE TABLE activity (
+    "feed" VARCHAR,
+    "hour" TIMESTAMP
+);
+
+CREATE TABLE alerts (
+    "id" VARCHAR,
+    "rule" VARCHAR,
+    "subject" VARCHAR,
+    "severity" VARCHAR,
+    "state" VARCHAR,
+    "tag" VARCHAR,
+    "domain" VARCHAR,
+    "owner" VARCHAR,
+    "summary" VARCHAR,
+    "details" VARCHAR[],
+    "count" BIGINT,
+    "hosts" VARCHAR[],
+    "services" VARCHAR[],
+    "first_seen" TIMESTAMP,
+    "last_seen" TIMESTAMP,
+    "opened_at" TIMESTAMP,
+    "last_arrival" TIMESTAMP,
+    "sample" VARCHAR,
+    "traceback" VARCHAR,
+    "specimen" VARCHAR,
+    "incident" VARCHAR,
+    "regressions" INTEGER,
+    "late" BOOLEAN,
+    "catch_up" BOOLEAN,
+    "memo" JSON,
+    "changed_by" VARCHAR,
+    "changed_at" TIMESTAMP,
+    "due" VARCHAR,
+    "due_since" TIMESTAMP,
+    "withheld" VARCHAR,
+    "first_told_at" TIMESTAMP,
+    "told_at" TIMESTAMP,
+    "told_count" BIGINT,
+    "told" VARCHAR[],
+    "rung" INTEGER,
+    "handed_to" VARCHAR
+);
+
+CREATE TABLE cursors (
+    "id" VARCHAR,
+    "family" VARCHAR,
+    "pattern" VARCHAR,
+    "path" VARCHAR,
+    "inode" UBIGINT,
+    "size" BIGINT,
+    "mtime_ns" BIGINT,
+    "head_length" INTEGER,
+    "head_crc" BIGINT,
+    "head_lines" VARCHAR,
+    "tail_crc" BIGINT,
+    "offset" BIGINT,
+    "resume" BIGINT,
+    "line" BIGINT,
+    "open_lines" BIGINT,
+    "open_events" JSON,
+    "open_flaws" VARCHAR[],
+    "unread" BIGINT,
+    "first_read" BIGINT,
+    "gone_at" TIMESTAMP,
+    "bookmark" VARCHAR
+);
+
+CREATE TABLE damage (
+    "minute" TIMESTAMP,
+    "host" VARCHAR,
+    "engine" VARCHAR,
+    "database" VARCHAR,
+    "tag" VARCHAR,
+    "service" VARCHAR,
+    "feed" VARCHAR,
+    "events" BIGINT,
+    "first_seen" TIMESTAMP,
+    "last_seen" TIMESTAMP
+);
+
+CREATE TABLE events (
+    "id" BIGINT,
+    "time" TIMESTAMP,
+    "received" TIMESTAMP,
+    "host" VARCHAR,
+    "service" VARCHAR,
+    "tag" VARCHAR,
+    "failure" BOOLEAN,
+    "level" VARCHAR,
+    "message" VARCHAR,
+    "error_type" VARCHAR,
+    "error" VARCHAR,
+    "traceback" VARCHAR,
+    "corruption" VARCHAR,
+    "database" VARCHAR,
+    "contention" BOOLEAN,
+    "fingerprint" VARCHAR,
+    "fields" VARCHAR,
+    "version" VARCHAR,
+    "weight" INTEGER,
+    "source" VARCHAR,
+    "line" BIGINT,
+    "cut" BOOLEAN,
+    "catch_up" BOOLEAN,
+    "feed" VARCHAR
+);
+
+CREATE TABLE format (
+    "version" INTEGER
+);
+
+CREATE TABLE gaps (
+    "id" VARCHAR,
+    "family" VARCHAR,
+    "time" TIMESTAMP,
+    "bytes" BIGINT,
+    "reason" VARCHAR
+);
+
+CREATE TABLE hourly (
+    "hour" TIMESTAMP,
+    "tag" VARCHAR,
+    "fingerprint" VARCHAR,
+    "host" VARCHAR,
+    "service" VARCHAR,
+    "version" VARCHAR,
+    "feed" VARCHAR,
+    "events" BIGINT,
+    "failures" BIGINT,
+    "first_seen" TIMESTAMP,
+    "last_seen" TIMESTAMP,
+    "last_failure" TIMESTAMP
+);
+
+CREATE TABLE ledgers (
+    "id" VARCHAR,
+    "pattern" VARCHAR,
+    "lines" BIGINT,
+    "events" BIGINT,
+    "flaws" JSON,
+    "error" VARCHAR,
+    "error_since" TIMESTAMP,
+    "last_write" TIMESTAMP,
+    "siblings_after_ns" BIGINT
+);
+
+CREATE TABLE marks (
+    "id" VARCHAR,
+    "value" VARCHAR
+);
+
+CREATE TABLE outbox (
+    "id" VARCHAR,
+    "receiver" VARCHAR,
+    "owner" VARCHAR,
+    "notice" JSON,
+    "alerts" VARCHAR[],
+    "created" TIMESTAMP,
+    "state" VARCHAR,
+    "attempts" INTEGER,
+    "next_attempt" TIMESTAMP,
+    "finished" TIMESTAMP,
+    "error" VARCHAR,
+    "stuck" BOOLEAN,
+    "refused" BOOLEAN,
+    "covered" BOOLEAN,
+    "tried" VARCHAR[]
+);
+
+CREATE TABLE owners (
+    "id" VARCHAR,
+    "sent" JSON
+);
+
+CREATE TABLE receipts (
+    "id" UUID,
+    "received" TIMESTAMP,
+    "event" BIGINT,
+    "revision" INTEGER,
+    "failed_as" VARCHAR
+);
+
+CREATE TABLE retries (
+    "id" VARCHAR,
+    "succeeded" BOOLEAN,
+    "healed" BIGINT,
+    "last_healed" TIMESTAMP
+);
+
+CREATE TABLE runs (
+    "id" VARCHAR,
+    "tag" VARCHAR,
+    "entity" VARCHAR,
+    "failures" BIGINT,
+    "first_seen" TIMESTAMP,
+    "last_seen" TIMESTAMP,
+    "last_arrival" TIMESTAMP
+);
+
+CREATE TABLE silences (
+    "id" VARCHAR,
+    "matchers" JSON,
+    "reason" VARCHAR,
+    "by" VARCHAR,
+    "starts" TIMESTAMP,
+    "ends" TIMESTAMP
+);
+
+CREATE TABLE sources (
+    "id" VARCHAR,
+    "first_seen" TIMESTAMP,
+    "last_write" TIMESTAMP,
+    "unmatched_since" TIMESTAMP,
+    "expect_every" DOUBLE,
+    "remote" BOOLEAN
+);
+
+CREATE TABLE specimens (
+    "id" VARCHAR,
+    "engine" VARCHAR,
+    "host" VARCHAR,
+    "database" VARCHAR,
+    "first_seen" TIMESTAMP,
+    "last_seen" TIMESTAMP,
+    "events" BIGINT,
+    "collateral" BIGINT,
+    "tags" VARCHAR[],
+    "services" VARCHAR[]
+);
+
+CREATE TABLE timeline (
+    "id" BIGINT,
+    "alert" VARCHAR,
+    "time" TIMESTAMP,
+    "kind" VARCHAR,
+    "text" VARCHAR,
+    "by" VARCHAR
+);
+
+CREATE TABLE windows (
+    "id" VARCHAR,
+    "rule" VARCHAR,
+    "arrivals" BIGINT[][]
+);

@@ -1,0 +1,58 @@
+"""Reads bytes as the shipper would, without files or a store."""
+
+import json
+from datetime import UTC, datetime
+
+from swallowtail.classify.classifier import Classifier, Origin
+from swallowtail.config import Config
+from swallowtail.config.load import load_registry
+from swallowtail.config.settings import Settings
+from swallowtail.config.sources import Source
+from tests.support import SAMPLES
+
+NOW = datetime(2026, 12, 25, 12, tzinfo=UTC)
+REGISTRY = load_registry(SAMPLES / "loggers" / "tags.toml")
+_USUAL = {sieve: Classifier(Config(registry=REGISTRY), set(), sieve=sieve) for sieve in (0, 1)}
+
+
+def read(data, *, sieve=True, now=NOW, settings=None, registry=None, **source):
+    classifier = _USUAL[sieve]
+    if settings or registry:
+        config = Config(Settings.model_validate(settings or {}), registry or REGISTRY)
+        classifier = Classifier(config, set(), sieve=sieve)
+    source = Source.model_validate({"paths": "app.log", "timezone": "UTC", **source})
+    data = data.encode() if isinstance(data, str) else data
+    return classifier.read(data, Origin(source, "app.log", "app", now, now))
+
+
+def only(data, **options):
+    (event,) = read(data, **options).events
+    return event
+
+
+def labels(events):
+    """Events in the shape of the samples' expected files."""
+    return [
+        {
+            "line": event.line,
+            "tag": event.tag,
+            "domain": REGISTRY.domain_of(event.tag),
+            "failure": event.failure,
+            "corruption": event.corruption,
+        }
+        for event in events
+    ]
+
+
+def expected(log):
+    return [
+        json.loads(line) for line in log.with_suffix(".expected.jsonl").read_text().splitlines()
+    ]
+
+
+LABELLED = sorted(
+    log
+    for folder in ("loggers", "real")
+    for log in (SAMPLES / folder).glob("*.log")
+    if log.with_suffix(".expected.jsonl").exists()
+)
