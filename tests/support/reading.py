@@ -12,11 +12,11 @@ from tests.support import SAMPLES
 
 NOW = datetime(2026, 12, 25, 12, tzinfo=UTC)
 REGISTRY = load_registry(SAMPLES / "loggers" / "tags.toml")
-_USUAL = {sieve: Classifier(Config(registry=REGISTRY), set(), sieve=sieve) for sieve in (0, 1)}
+USUAL = {sieve: Classifier(Config(registry=REGISTRY), set(), sieve=sieve) for sieve in (0, 1)}
 
 
 def read(data, *, sieve=True, now=NOW, settings=None, registry=None, **source):
-    classifier = _USUAL[sieve]
+    classifier = USUAL[sieve]
     if settings or registry:
         config = Config(Settings.model_validate(settings or {}), registry or REGISTRY)
         classifier = Classifier(config, set(), sieve=sieve)

@@ -43,7 +43,7 @@ def check(
         *loaded.warnings(),
         *_unheard(loaded),
         *_dead_links(loaded),
-        *_unmatched(loaded),
+        *_of_reading(loaded),
     ):
         say(f"Warning: {warning}")
     counts = (
@@ -95,9 +95,17 @@ def _is_remote(receiver: "AnyReceiver") -> bool:
     return receiver.type != "terminal"
 
 
-def _unmatched(config: "Config") -> Iterator[str]:
+def _of_reading(config: "Config") -> Iterator[str]:
+    from swallowtail.parsing.needles import regex_needles
     from swallowtail.sources.discovery import Wanted, discover
 
+    patterns = [entry.match for entry in config.registry.tags.values() if entry.match]
+    for regex in (*patterns, *(each.pattern for each in config.settings.signatures)):
+        if regex_needles(regex) is None:
+            yield (
+                f"The regex {regex!r} requires no fixed text, so every line must be parsed, which "
+                "is several times slower. Make it require a word."
+            )
     matched = discover(Wanted(config.sources, ours=config.own_paths), ()).matched
     for pattern in (pattern for source in config.sources for pattern in source.paths):
         if pattern not in matched:

@@ -83,14 +83,15 @@ class _Chunk:
         self._spans: list[tuple[int, int]] = []  # of lines that were joined from fragments
 
     def read_lines(self, data: bytes, number: int) -> int:
+        longest = 0 if CUT.encode() in data else MAX_RECORD
         for line in data.split(b"\n")[:-1]:
-            fields = read_object(line) if line[:2] == b'{"' and len(line) <= MAX_RECORD else None
+            fields = read_object(line) if line[:2] == b'{"' and len(line) <= longest else None
             if fields is None:
                 self._read_text(line, number)
             elif envelope := unwrap_json(fields):
                 self._read_wrapped(envelope, number)
             else:
-                self._plain.add_object("", fields, number, number)
+                self._plain.add_object(fields, number, number)
             number += 1
         return number
 
@@ -212,6 +213,6 @@ def _unwrap(line: str) -> Envelope | None:
 
 
 def _frame(framer: Framer, line: str, first: int, last: int) -> Frame | None:
-    if line.startswith('{"') and (fields := read_object(line)) is not None:
-        return framer.add_object("", fields, first, last)
+    if line.startswith('{"') and CUT not in line and (fields := read_object(line)) is not None:
+        return framer.add_object(fields, first, last)
     return framer.add(line, first, last)

@@ -26,6 +26,7 @@ from swallowtail.parsing.tracebacks import (
 JSON_START = re.compile(r'[ \t\[,]*\{ *(?:"|$)')
 _CONTINUING = tuple(" \t│╭╰├")
 _TRACE_WORDS = ("Caused by: ", *CHAIN_LINKS)
+_LOWER_CASE_EXCEPTION = re.compile(r"(?:os|re|socket|ssl|struct|zlib)\.(?:error|timeout)\b")
 _JAVA_UTIL_SOURCE = re.compile(r"\w{3} \d\d, \d{4} [\d:]+\s[AP]M ([\w.$]+)(?: [\w$<>]+)?")
 
 
@@ -92,8 +93,8 @@ class Framer:
         self._own_layout = own_layout
         self.current: Frame | None = None
 
-    def add_object(self, line: str, fields: dict[str, Any], first: int, last: int) -> Frame:
-        frame = self._start(Kind.JSON, line, first, last)
+    def add_object(self, fields: dict[str, Any], first: int, last: int) -> Frame:
+        frame = self._start(Kind.JSON, "", first, last)
         frame.fields = fields
         # structlog without its exception renderer leaves the traceback to the handler.
         frame.closed = fields.get("exc_info") is not True
@@ -188,7 +189,7 @@ class Framer:
         if line.startswith(_TRACE_WORDS):
             frame.chained = line.startswith(CHAIN_LINKS)
             return True
-        if self._vocabulary.is_tag(first_word(line)):
+        if self._vocabulary.is_tag(first_word(line)) and not _LOWER_CASE_EXCEPTION.match(line):
             return False
         if line.startswith(("> File", "}", "]", "[SQL", "[parameters", "[signal", "(Background")):
             return True

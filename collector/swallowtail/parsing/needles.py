@@ -18,7 +18,7 @@ def literal_needle(text: str) -> list[str] | None:
 
 def regex_needles(pattern: str) -> list[str] | None:
     """Texts of which every match holds at least one."""
-    if "[:" in pattern or "{," in pattern:  # RE2 and Python read these differently
+    if re.search(r"\[:\^?[a-z]+:\]|\{,", pattern):  # RE2 and Python read these differently
         return None
     try:
         with warnings.catch_warnings():

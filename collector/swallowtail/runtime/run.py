@@ -10,7 +10,7 @@ from swallowtail.config import ConfigFiles
 from swallowtail.config.receivers import TERMINAL
 from swallowtail.config.reload import LiveConfig
 from swallowtail.config.sources import Source
-from swallowtail.errors import StoreDamagedError
+from swallowtail.errors import StoreDamagedError, SwallowtailError
 from swallowtail.logs import log
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.dashboard import DashboardChild
@@ -21,6 +21,8 @@ from swallowtail.runtime.serving import serving
 from swallowtail.server.listener import address_of, bind
 from swallowtail.sources.watcher import Watcher
 from swallowtail.store.database import Store
+
+_LAST_WORDS = 15.0  # seconds for receivers to hear of a crash
 
 
 def run(
@@ -81,6 +83,12 @@ def _follow(
             if started:
                 started(collector)
             follow(collector, stop, watcher)
+    except Exception as error:
+        if not isinstance(error, SwallowtailError):
+            # What was read may be ahead of what was stored, so only a new start is safe.
+            collector.alarm.stalled(collector.config, f"it has crashed with {error!r}")
+            collector.alarm.wait(_LAST_WORDS)
+        raise
     finally:
         watcher.close()
 

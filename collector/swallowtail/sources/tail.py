@@ -193,7 +193,7 @@ class Tail:
             event.id = before.id if before else next(step.ids)
             if before is None:
                 batch.events.append(event)
-            elif before.digest != _digest(event):
+            elif before.digest != _digest(event) or event.line == half_line:
                 batch.superseded.append(event.id)
                 batch.events.append(event)
                 if before.failed_as == (event.tag or ""):
@@ -224,7 +224,7 @@ def _size_of_last(chunk: bytes, lines: int) -> int:
 
 def _digest(event: Event) -> int:
     said = (event.tag, event.level, event.message, event.error, event.traceback, event.fields)
-    return crc32(msgspec.json.encode(said))
+    return crc32(msgspec.json.encode((*said, event.host, event.service, event.error_type)))
 
 
 def _account(ledger: Ledger, cursor: Cursor, reading: Reading, path: str) -> None:

@@ -26,9 +26,11 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
     "memory_limit": "400MB",
 }
+# Matched from the start, so that a user's query cannot pass for damage by quoting these words.
 _DAMAGE = re.compile(
-    r"Corrupt database file|Corrupt WAL|not a valid DuckDB database|Could not read enough bytes"
-    r"|Serialization Error|Failure while replaying WAL|Data Corruption"
+    r"(?:(?:FATAL|TransactionContext) Error: .*?|IO Error: |Data Corruption Error: )?"
+    r"(?:Corrupt database file|Corrupt WAL|Could not read enough bytes|Failure while replaying WAL"
+    r"|The file .* exists, but it is not a valid DuckDB database)"
 )
 
 
@@ -127,17 +129,14 @@ class Store:
                 "The query took too long. Narrow its time range or its filters."
             ) from None
         except duckdb.Error as error:
-            raise self._explained(str(error).partition("\n")[0], error) from error
+            raise self._explained(str(error).partition("\n")[0]) from error
 
-    def _explained(self, cause: str, error: duckdb.Error) -> StoreError:
+    def _explained(self, cause: str) -> StoreError:
         if "Could not set lock" in cause:
             return StoreBusyError(f"Another program has {self.name} open. Close it, and try again.")
         if "Trying to read a database file with version number" in cause:
             return too_new(self.name, "of a newer DuckDB")
-        is_io = isinstance(
-            error, duckdb.IOException | duckdb.SerializationException | duckdb.FatalException
-        )
-        if (is_io or "Corruption" in type(error).__name__) and _DAMAGE.search(cause):
+        if _DAMAGE.match(cause):
             self.damage = StoreDamagedError(self.name, cause)
             return self.damage
         return StoreError(f"{self.name}: {cause}")

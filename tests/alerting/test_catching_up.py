@@ -1,0 +1,80 @@
+from datetime import timedelta
+
+from tests.alerting.test_lifecycle import LADDER, LOUD
+
+
+def old(world, days, tag=LOUD):
+    return world.line(tag, ts=(world.now - timedelta(days=days)).isoformat())
+
+
+def test_five_thousand_old_loud_lines_are_one_summary(world):
+    world.chunk = 20_000
+    world.write(old(world, 3) * 5000)
+    world.start()
+    assert world.api.get("count") == 5000
+    (message,) = world.messages()
+    assert (message["catch_up"], message["alerts"][0]["count"]) == (True, 5000)
+
+
+def test_the_summary_is_held_across_a_restart(world):
+    world.chunk = 2000
+    world.write(old(world, 3) * 200)
+    world.open()
+    world.collector.step()
+    assert "catch-up" in world.alert("loud")["withheld"]
+    world.restart()
+    assert [message["alerts"][0]["count"] for message in world.messages()] == [200]
+
+
+def test_a_long_read_holds_the_summary_for_a_minute_at_most(world):
+    world.chunk = 2000
+    world.write(old(world, 3) * 2000)
+    world.open()
+    world.collector.step()
+    world.now += timedelta(seconds=60)
+    world.collector.step()
+    assert world.inbox.wait()[0].json["catch_up"] is True
+    assert world.collector.has_more
+
+
+def test_only_recent_alerts_remind_and_climb(world):
+    world.configure(
+        LADDER, "".join(f'[tags.{tag}]\ndomain = "fail-loudly"\n' for tag in ("old", "recent"))
+    )
+    world.write(old(world, 3, "old") + old(world, 0.5, "recent"))
+    world.start()
+    world.advance(timedelta(minutes=30), hours=5)
+    later = world.messages("ops")[1:] + world.messages("pager")
+    assert {alert["tag"] for message in later for alert in message["alerts"]} == {"recent"}
+
+
+def test_a_live_failure_makes_an_old_alert_pressing(world):
+    world.configure(LADDER)
+    world.write(old(world, 3))
+    world.start()
+    world.advance(hours=2)
+    world.log(LOUD)
+    world.advance(minutes=1)
+    assert world.told("pager")
+    assert ["loud follow-up"] in world.told("ops")
+
+
+def test_backlog_is_catch_up_only_when_over_an_hour_old(world):
+    world.configure(registry='[tags.a]\ndomain = "fail-loudly"\n[tags.b]\ndomain = "fail-loudly"')
+    world.log("noise")
+    world.stop()
+    world.write(old(world, 0.1, "a") + old(world, 0.01, "b"))
+    world.start()
+    told = {message["alerts"][0]["tag"]: message["catch_up"] for message in world.messages()}
+    assert told == {"a": True, "b": False}
+
+
+def test_no_notify_leaves_nothing_owed_until_it_fails_again(world):
+    world.start()
+    (world.folder / "old.txt").write_text(old(world, 0))
+    world.act("ingest", paths=[str(world.folder / "old.txt")], notify=False)
+    world.write("")
+    world.advance(timedelta(hours=1), days=1)
+    assert (world.told(), world.alert("loud")["count"]) == ([], 1)
+    world.log(LOUD)
+    assert world.told() == [["loud first"]]

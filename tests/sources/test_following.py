@@ -1,0 +1,470 @@
+import bz2
+import codecs
+import errno
+import gzip
+import json
+import lzma
+import os
+import resource
+import shutil
+import threading
+
+import pytest
+import zstandard
+from watchdog.observers import Observer
+
+from swallowtail.runtime.loop import Stop, follow
+from swallowtail.sources import content, discovery
+from swallowtail.sources.watcher import Watcher
+from tests.support import wait_for
+from tests.support.world import SETTINGS
+
+T = "logo_fetch_failed"
+
+
+def lines(start, end):
+    return "".join(json.dumps({"event": T, "n": n}) + "\n" for n in range(start, end)).encode()
+
+
+def numbers(world):
+    return [event["fields"]["n"] for event in world.events()]
+
+
+def gaps(world):
+    return [gap for source in world.status()["sources"] for gap in source["gaps"]]
+
+
+@pytest.fixture
+def log(world):
+    return world.logs / "app.log"
+
+
+def test_reading_again_adds_nothing(world, log):
+    log.write_bytes(lines(0, 5))
+    world.start()
+    log.touch()
+    world.restart()
+    assert numbers(world) == [0, 1, 2, 3, 4]
+    assert [event["line"] for event in world.events()] == [1, 2, 3, 4, 5]
+
+
+def test_a_file_replaced_on_the_same_inode(world, log):
+    log.write_bytes(lines(0, 5))
+    world.start()
+    world.stop()
+    log.write_bytes(lines(5, 13))
+    world.start()
+    assert numbers(world) == list(range(13))
+    assert [gap["bytes"] for gap in gaps(world)] == [None]
+
+
+def test_files_with_the_same_banner(world):
+    banner = b"# " + b"=" * 2048 + b"\n"
+    world.write(banner + lines(0, 3), "a.log")
+    world.write(banner + lines(3, 6), "b.log")
+    world.write(lines(6, 7), "c.log")
+    world.start()
+    assert sorted(numbers(world)) == list(range(7))
+
+
+def test_rotated_files_with_the_same_long_banner(world, log):
+    banner = b"# " + b"=" * 9000 + b"\n"
+    log.write_bytes(banner + lines(0, 3))
+    world.start()
+    (world.logs / "app.log.1.gz").write_bytes(gzip.compress(log.read_bytes() + lines(3, 4)))
+    log.write_bytes(banner + lines(4, 9))
+    world.step()
+    assert numbers(world) == list(range(9))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_copy_and_truncate_with_regrowth(world, log, running):
+    log.write_bytes(lines(0, 5))
+    world.start()
+    if not running:
+        world.stop()
+    world.write(lines(5, 8))
+    shutil.copy(log, f"{log}.1")
+    log.write_bytes(lines(8, 30))
+    world.step()
+    assert (numbers(world), gaps(world)) == (list(range(30)), [])
+
+
+def test_a_copy_is_not_read_while_its_original_stands(world, log):
+    log.write_bytes(lines(0, 5))
+    world.start()
+    (world.logs / "app.log.1").write_bytes(lines(0, 3))  # the copy is under way
+    world.step()
+    (world.logs / "app.log.1").write_bytes(lines(0, 5))
+    world.write(lines(5, 7))  # these miss the copy, but not us
+    world.step()
+    log.write_bytes(lines(7, 9))
+    world.step()
+    assert numbers(world) == list(range(9))
+
+
+def test_a_hole_of_nuls(world, log):
+    log.write_bytes(lines(0, 1))
+    world.start()
+    with log.open("wb") as file:
+        file.seek(500_000_000)
+        file.write(lines(1, 2))
+    world.step()
+    assert [(event["fields"], event["cut"]) for event in world.events()][1:] == [({"n": 1}, False)]
+
+
+@pytest.mark.parametrize("pattern", ["*.log", "*"])
+def test_renamed_and_gzipped_and_at_first_half_written(world, log, pattern):
+    world.configure(SETTINGS.replace("*.log", pattern))
+    log.write_bytes(lines(0, 80))
+    world.start()
+    world.stop()
+    archive = gzip.compress(lines(0, 100), compresslevel=0)
+    log.unlink()
+    for size in (5, len(archive) // 2, len(archive) * 9 // 10, len(archive)):
+        (world.logs / "app.log.1.gz").write_bytes(archive[:size])
+        world.step()
+    assert (numbers(world), gaps(world)) == (list(range(100)), [])
+    assert world.ledger()["error"] is None
+
+
+def test_an_archive_beside_its_original_counts_once(world, log):
+    world.configure(SETTINGS.replace("*.log", "*"))
+    world.write(lines(0, 9), "app.log.1")
+    world.write(gzip.compress(lines(0, 9)), "app.log.1.gz")
+    world.start()
+    (world.logs / "app.log.1").unlink()
+    world.restart()
+    assert numbers(world) == list(range(9))
+
+
+@pytest.mark.parametrize("missing", [None, "app.log.1", "app.log.2"])
+def test_two_rotations_while_down(world, log, missing):
+    log.write_bytes(lines(0, 2))
+    world.start()
+    world.stop()
+    world.write(lines(2, 4))
+    log.rename(f"{log}.2")
+    world.write(lines(4, 6), "app.log.1")
+    world.write(lines(6, 8))
+    if missing:
+        (world.logs / missing).unlink()
+    world.start()
+    world.advance(seconds=1)
+    lost = {None: (), "app.log.1": (4, 5), "app.log.2": (2, 3)}[missing]
+    assert numbers(world) == [n for n in range(8) if n not in lost]
+    assert len(gaps(world)) == len(world.alerts("pipeline")) == bool(missing)
+
+
+def test_siblings_from_before_the_first_start_are_read_only_if_named(world, log):
+    world.write(lines(0, 2), "app.log.1")
+    log.write_bytes(lines(2, 4))
+    world.start()
+    assert numbers(world) == [2, 3]
+    world.configure(SETTINGS.replace("*.log", "*.log*"))
+    assert numbers(world) == [2, 3, 0, 1]
+
+
+@pytest.mark.parametrize("new_name", ["logs/kept.txt", "logs/other.log", "elsewhere", None])
+def test_a_file_that_is_moved_or_deleted_is_drained(world, log, new_name):
+    log.write_bytes(lines(0, 2))
+    world.start()
+    with log.open("ab") as writer:
+        log.rename(world.folder / new_name) if new_name else log.unlink()
+        world.step()
+        writer.write(lines(2, 4))
+    world.advance(minutes=1)
+    world.advance(minutes=1)
+    assert (numbers(world), gaps(world)) == ([0, 1, 2, 3], [])
+
+
+def test_a_repointed_symlink(world, log):
+    old, new = world.folder / "old", world.folder / "new"
+    old.write_bytes(lines(0, 2))
+    log.symlink_to(old)
+    (world.logs / "again.log").symlink_to(old)
+    world.start()
+    new.write_bytes(lines(2, 4))
+    for link in (log, world.logs / "again.log"):
+        link.unlink()
+    log.symlink_to(new)
+    world.step()
+    world.write(lines(4, 6), "../old")
+    world.restart()
+    assert numbers(world) == list(range(6))
+
+
+def test_links_and_their_target_count_once(world, log):
+    log.write_bytes(lines(0, 2))
+    (world.logs / "soft.log").symlink_to(log)
+    os.link(log, world.logs / "hard.log")
+    world.start()
+    assert numbers(world) == [0, 1]
+
+
+@pytest.mark.parametrize("line", [lines(0, 1), f"ERROR:app:{T} n=0\n".encode()])
+@pytest.mark.parametrize("idle", [0, 60])
+def test_half_a_line_then_a_restart_then_the_rest(world, line, idle):
+    world.write(line[:18])
+    world.start()
+    world.advance(seconds=idle)
+    world.stop()
+    world.write(line[18:])
+    world.start()
+    assert [(event["tag"], event["fields"]["n"]) for event in world.events()] == [(T, 0)]
+    assert (world.ledger()["lines"], world.ledger()["rejected"]) == (1, 0)
+
+
+def test_a_last_line_without_a_newline_is_taken_when_the_file_goes_idle(world):
+    world.write(f"ERROR:app:{T} n=0")
+    world.start()
+    assert numbers(world) == []
+    world.advance(seconds=3)
+    assert numbers(world) == [0]
+
+
+@pytest.mark.parametrize("size", [2_000_000, 9_000_000])
+def test_a_long_line_between_others(world, log, size):
+    long = json.dumps({"a": "x" * size, "event": T, "n": 50}).encode() + b"\n"
+    log.write_bytes(lines(0, 50) + long + lines(51, 76))
+    world.start()
+    world.restart()
+    events = world.events()
+    assert [(event["fields"]["n"], event["line"]) for event in events] == [
+        (n, n + 1) for n in range(76)
+    ]
+    assert [event["fields"]["n"] for event in events if event["cut"]] == [50]
+    assert world.ledger()["cut"] == 1
+
+
+def test_a_traceback_in_two_bursts_is_one_event_and_one_count(world):
+    world.start()
+    world.write(
+        'ERROR:app:ledger_open_failed\nTraceback (most recent call last):\n  File "a.py", line 1\n'
+    )
+    world.write("sqlite3.DatabaseError: file is not a database\n\n")
+    world.step()
+    world.restart()
+    world.write("The above exception was the direct cause of the following exception:\n\n")
+    world.write(
+        'Traceback (most recent call last):\n  File "a.py", line 3\nRuntimeError: no ledger\n'
+    )
+    world.step()
+    (event,) = world.events()
+    assert (event["error_type"], event["corruption"]) == ("RuntimeError", "sqlite")
+    assert [alert["count"] for alert in world.alerts()] == [1, 1]
+    assert [row["count"] for row in world.api.get("tags") if row["count"]] == [1]
+    assert len(world.messages()) == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf_16_with_a_restart_midway(world, encoding):
+    text = "".join(f"ERROR:app:{T} n={n} who=Zoë🦋\r\n" for n in range(6))
+    data = text.encode(encoding)
+    world.write(data[: len(data) // 2 + 7])
+    world.start()
+    world.write(data[len(data) // 2 + 7 : -9])
+    world.step()
+    world.stop()
+    world.write(data[-9:])
+    world.start()
+    assert [(e["fields"]["n"], e["fields"]["who"]) for e in world.events()] == [
+        (n, "Zoë🦋") for n in range(6)
+    ]
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        gzip.compress,
+        zstandard.compress,
+        bz2.compress,
+        lzma.compress,
+        lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]),
+        lambda data: zstandard.compress(data[:999]) + zstandard.compress(data[999:]),
+        lambda data: gzip.compress(codecs.BOM_UTF16_LE + data.decode().encode("utf-16-le")),
+        lambda data: b"[" + data.replace(b"\n", b", ") + b'{"s": "\\"}"}]',
+    ],
+    ids=[
+        "gzip",
+        "zstd",
+        "bzip2",
+        "xz",
+        "two gzips",
+        "two zstds",
+        "gzipped UTF-16",
+        "one-line array",
+    ],
+)
+def test_packed_files_give_the_same_events(world, pack):
+    world.chunk = 5000
+    world.write(pack(lines(0, 400).rstrip()) if pack is gzip.compress else pack(lines(0, 400)))
+    world.start()
+    world.advance(seconds=3)
+    world.restart()
+    assert numbers(world) == list(range(400))
+    assert (world.ledger()["error"], world.ledger()["rejected"]) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"\x7fELF" + bytes(range(256)) * 64, "binary"),
+        (gzip.compress(bytes(3_000_000)), "bomb"),
+        (zstandard.compress(bytes(3_000_000)), "bomb"),
+        (gzip.compress(lines(5, 9))[:10] + b"\xff" * 50, "damaged"),
+    ],
+    ids=["binary", "gzip bomb", "zstd bomb", "damaged archive"],
+)
+def test_what_is_no_log_is_refused_and_costs_no_other_file(world, monkeypatch, data, reason):
+    monkeypatch.setattr(content, "_ANY_ARCHIVE_MAY_HOLD", 1 << 20)
+    world.write(data, "bad.log")
+    world.write(lines(0, 2))
+    world.start()
+    assert numbers(world) == [0, 1]
+    assert reason in world.ledger("bad.log")["error"]
+    world.advance(minutes=10)
+    assert reason in world.alert("pipeline")["summary"]
+
+
+def test_an_unreadable_file_is_shown_and_read_once_it_can_be(world, log, monkeypatch):
+    log.write_bytes(lines(0, 2))
+    real_open = os.open
+
+    def refuse(path, *rest):  # root can read anything, so a mode would prove nothing
+        if str(path) == str(log):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real_open(path, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)
+        world.start()
+        assert world.ledger()["error"] == "Permission denied"
+    world.step()
+    assert (numbers(world), world.ledger()["error"]) == ([0, 1], None)
+
+
+def test_a_remount_changes_the_device_number(world, log, monkeypatch):
+    log.write_bytes(lines(0, 3))
+    world.start()
+
+    def remounted(real):
+        def stat(*arguments, **options):
+            found = real(*arguments, **options)
+            times = {name: getattr(found, name) for name in dir(found) if "time" in name}
+            return os.stat_result((*found[:2], found.st_dev + 1, *found[3:]), times)
+
+        return stat
+
+    monkeypatch.setattr(os, "stat", remounted(os.stat))
+    monkeypatch.setattr(os, "fstat", remounted(os.fstat))
+    world.write(lines(3, 4))
+    world.step()
+    world.restart()
+    assert (numbers(world), gaps(world)) == ([0, 1, 2, 3], [])
+
+
+def test_a_source_removed_mid_read_and_added_again(world, log):
+    world.chunk = 500
+    log.write_bytes(lines(0, 100))
+    world.open()
+    world.collector.step()
+    assert 0 < len(numbers(world)) < 100
+    world.stop()
+    world.configure('[receivers.ops]\ntype = "webhook"\nurl = "{url}"')
+    world.start()
+    world.restart()
+    world.configure(SETTINGS)
+    assert (numbers(world), gaps(world)) == (list(range(100)), [])
+
+
+def test_folders_globs_exclusions_and_odd_names(world):
+    world.configure('[[sources]]\npaths = ["."]\nexclude = ["*.skip"]')
+    world.start()
+    (world.logs / "deep").mkdir()
+    world.write(lines(0, 1), "deep/later [1].txt")
+    world.write(lines(1, 2), os.fsdecode(b"caf\xe9.log"))
+    world.write(lines(9, 10), "a.skip")
+    world.step()
+    world.restart()
+    assert sorted(numbers(world)) == [0, 1]
+    assert len(world.status()["sources"]) == 2
+
+
+def test_a_thousand_files_within_the_usual_descriptor_limit(world):
+    for n in range(1000):
+        world.write(lines(n, n + 1), f"service-{n}.log")
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (512, before[1]))
+    try:
+        world.start()
+        world.write(lines(1000, 1001), "service-0.log")
+        world.step()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert sorted(numbers(world)) == list(range(1001))
+
+
+def test_a_huge_file_does_not_starve_a_live_line(world, log):
+    world.chunk = 2000
+    log.write_bytes(lines(0, 3000))
+    world.open()
+    world.collector.step()
+    world.write(world.line("ledger_open_failed"), "small.log")
+    world.collector.step()
+    assert world.inbox.wait()[0].json["catch_up"] is False
+    assert world.collector.has_more
+
+
+def test_the_watcher_wakes_the_loop(world, log):
+    log.touch()
+    world.start()
+    watcher = Watcher(world.collector.wake, str(world.folder / ".swallowtail"))
+    watcher.watch(world.collector.shipper.files.discovery.bases)
+    world.collector.woken.clear()
+    world.write(lines(0, 1))
+    wait_for(world.collector.woken.is_set)
+    watcher.close()
+    assert watcher.fallback is None
+
+
+def test_without_the_watcher_polling_finds_the_line(world, log):
+    class AtItsLimit(Observer):
+        def schedule(self, *_, **__):
+            raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    stop, watcher = Stop(), Watcher(lambda: None, "none", AtItsLimit())
+    world.start()
+    loop = threading.Thread(target=follow, args=[world.collector, stop, watcher])
+    loop.start()
+    try:
+        wait_for(lambda: "inotify watch limit" in world.status()["collector"]["watcher"])
+        world.write(lines(0, 1))
+        wait_for(lambda: numbers(world) == [0])
+    finally:
+        stop.request()
+        loop.join()
+        watcher.close()
+    assert world.status()["collector"]["watcher"].startswith("polling")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "app.log.1",
+            "app.log.12.gz",
+            "app.log-20260101.zst",
+            "app.log.2026-01-01_03",
+            "app.1.log",
+        ),
+        *("app-2026-01-01.log", "app.2026-01-01_10-00-00_123456.log", "app.log.20260101-120000.gz"),
+    ],
+)
+def test_rotated_names(name):
+    assert discovery.family_of(f"/logs/{name}") == "/logs/app.log"
+
+
+@pytest.mark.parametrize("name", ["worker-1.log", "10.0.0.1.log", "0.log", "syslog"])
+def test_names_that_only_look_rotated(name):
+    assert discovery.family_of(f"/logs/{name}") == f"/logs/{name}"
