@@ -17,7 +17,7 @@ from swallowtail.errors import ConfigError, suggest
 
 SETTINGS_NAME = "swallowtail.toml"
 # Keys that hold credentials, which a command that delivers nothing can do without.
-_CREDENTIALS = ("receivers.", "heartbeat.", "forward.", "dashboard.", "server.")
+_CREDENTIALS = ("receivers.", "heartbeat.", "forward.", "dashboard.", "server.", "archive.")
 
 
 @dataclass(frozen=True)
