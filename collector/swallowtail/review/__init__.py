@@ -1,0 +1,1 @@
+"""`report` and `compare`: reasoning over evidence that the service has gathered, and its layout."""

@@ -1,0 +1,215 @@
+"""The two sides of a comparison: what each names, and for how long it was exposed to failure.
+
+Exposure is in fleet-hours. An hour in which a release ran on a quarter of a service's hosts is a
+quarter of one, so a canary's rate is what the whole fleet would show.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct, field, structs
+
+from swallowtail.clock import parse_moment
+from swallowtail.errors import UsageError
+
+Watched = Mapping[str, set[int]]  # epoch hours, by feed
+_LINGERS = timedelta(hours=26)  # a host that says nothing for longer may no longer exist
+_SHORTEST = timedelta(minutes=1)
+
+
+class Window(NamedTuple):
+    since: datetime
+    until: datetime
+
+    def before(self) -> "Window":
+        try:
+            return Window(self.since - (self.until - self.since), self.since)
+        except OverflowError:
+            raise UsageError("That period starts too long ago. Give a later start.") from None
+
+    def hours(self) -> Iterator[tuple[int, float]]:
+        """Each epoch hour that it touches, and how much of it."""
+        start, end = self.since.timestamp() / 3600, self.until.timestamp() / 3600
+        for hour in range(int(start), int(end) + 1):
+            if (share := min(end, hour + 1) - max(start, hour)) > 0:
+                yield hour, share
+
+    def watched(self, hours: set[int]) -> float:
+        start, end = self.since.timestamp() / 3600, self.until.timestamp() / 3600
+        return sum(max(0, min(end, hour + 1) - max(start, hour)) for hour in hours)
+
+    @property
+    def length(self) -> float:
+        return (self.until - self.since) / timedelta(hours=1)
+
+
+class Stint(Struct):
+    host: str
+    service: str
+    version: str
+    first_seen: datetime
+    last_seen: datetime
+    feeds: list[str]
+
+
+class Count(Struct):
+    key: str
+    service: str
+    events: int
+    failures: int
+    unversioned: int  # failures that name no release
+    feeds: list[str]
+
+
+class Side(Struct, kw_only=True):
+    release: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    hosts: int | None = None
+    counts: list[Count] = field(default_factory=list)
+    hours: dict[str, float] = field(default_factory=dict)  # of exposure, by service
+    watched: float = 0  # hours in which any source was watched
+    thin: list[str] = field(default_factory=list)  # feeds that were not watched throughout
+
+
+class Sides(Struct, kw_only=True):
+    baseline: Side
+    candidate: Side
+    releases: list[str] = field(default_factory=list)  # all that are known, oldest first
+    unversioned: int = 0  # failures while the candidate ran that name no release
+
+
+def parse_window(text: str, now: datetime) -> Window:
+    start, _, end = text.partition("..")
+    try:
+        since = parse_moment(start, now)
+        until = parse_moment(end, now) if end not in ("", "now") else now
+    except ValueError as error:
+        raise UsageError(f'The window "{text}": {error}') from None
+    if since >= min(until, now):
+        raise UsageError(f'The window "{text}" is empty. Put the earlier time first: "14d..7d".')
+    return Window(since, until if until < now else up_to(now))
+
+
+def up_to(now: datetime) -> datetime:
+    """The end of a window that includes `now`."""
+    return now + timedelta.resolution
+
+
+def in_order(stints: list[Stint]) -> list[str]:
+    """`stints` are oldest first, here and below."""
+    return list(dict.fromkeys(stint.version for stint in stints))
+
+
+def release_before(stints: list[Stint], version: str) -> str | None:
+    """What the candidate's services had run last when it first appeared."""
+    own = [stint for stint in stints if stint.version == version]
+    services = {stint.service for stint in own}
+    earlier = [s for s in stints if s.service in services and s.first_seen < own[0].first_seen]
+    latest = max(
+        earlier, key=lambda s: (min(s.last_seen, own[0].first_seen), s.first_seen), default=None
+    )
+    return latest.version if latest else None
+
+
+def release_side(stints: list[Stint], version: str, watched: Watched, now: datetime) -> Side:
+    services = {stint.service for stint in stints if stint.version == version}
+    spans = list(_spans([stint for stint in _backdated(stints) if stint.service in services], now))
+    own = [(stint, span) for stint, span in spans if stint.version == version]
+    if not own:
+        return Side(release=version)
+    since, until = min(span.since for _, span in own), max(span.until for _, span in own)
+    running: dict[tuple[str, int], float] = defaultdict(float)
+    fleet: dict[tuple[str, int], float] = defaultdict(float)
+    for stint, span in spans:
+        for hour, share in Window(max(span.since, since), min(span.until, until)).hours():
+            if any(hour in watched.get(feed, ()) for feed in stint.feeds):
+                fleet[stint.service, hour] += share
+                running[stint.service, hour] += share * (stint.version == version)
+    lengths = dict(Window(since, until).hours())
+    hours: dict[str, float] = defaultdict(float)
+    for (service, hour), share in running.items():
+        hours[service] += share / max(fleet[service, hour] / lengths[hour], 1)
+    return Side(
+        release=version,
+        since=since,
+        until=until,
+        hosts=len({stint.host for stint, _ in own}),
+        hours=dict(hours),
+        watched=sum(lengths[hour] for hour in {hour for (_, hour), n in running.items() if n}),
+    )
+
+
+def _backdated(stints: list[Stint]) -> list[Stint]:
+    """A service that logs only failures got its release when the host's other services did."""
+    arrived: dict[tuple[str, str], datetime] = {}
+    heard: dict[tuple[str, str], datetime] = {}
+    seen, found = set(), []
+    for stint in stints:
+        instance, start = (stint.host, stint.service), stint.first_seen
+        on_host = arrived.setdefault((stint.host, stint.version), start)
+        if (instance, stint.version) not in seen:
+            start = min(start, max(on_host, heard.get(instance, on_host)))
+        seen.add((instance, stint.version))
+        heard[instance] = up_to(stint.last_seen)
+        found.append(structs.replace(stint, first_seen=start))
+    return sorted(found, key=lambda stint: stint.first_seen)
+
+
+def _spans(stints: list[Stint], now: datetime) -> Iterator[tuple[Stint, Window]]:
+    """Only events are stored, so a release is taken to run on until there is a sign of its end."""
+    starts: dict[tuple[str, str], list[datetime]] = defaultdict(list)
+    for stint in stints:
+        starts[stint.host, stint.service].append(stint.first_seen)
+    retired = _retirements(stints)
+    last_heard = {each.service: each for each in sorted(stints, key=lambda s: s.last_seen)}
+    for stint in stints:
+        on_host, gone = starts[stint.host, stint.service], stint.last_seen + _LINGERS
+        following = bisect_left(on_host, up_to(stint.last_seen))
+        left = retired.get((stint.service, stint.version), now)
+        if following < len(on_host):
+            end = min(on_host[following], max(left, gone))
+        else:
+            end = min(left, now if stint is last_heard[stint.service] else gone)
+        yield stint, Window(stint.first_seen, max(end, stint.first_seen + _SHORTEST))
+
+
+def _retirements(stints: list[Stint]) -> dict[tuple[str, str], datetime]:
+    """A release has left the fleet when another has started somewhere since it was last seen."""
+    last: dict[tuple[str, str], datetime] = {}
+    born: dict[tuple[str, str], datetime] = {}
+    for stint in stints:
+        key = stint.service, stint.version
+        born.setdefault(key, stint.first_seen)
+        last[key] = max(stint.last_seen, last.get(key, stint.last_seen))
+    retired, newer = {}, dict[str, datetime]()
+    for key in reversed(born):
+        if key[0] in newer:
+            retired[key] = max(last[key], newer[key[0]])
+        newer[key[0]] = born[key]
+    # A service that has said nothing since is taken to have moved on with the others.
+    ends = {version: end for (_, version), end in sorted(retired.items(), key=lambda each: each[1])}
+    return {key: max(last[key], ends[key[1]]) for key in born if key[1] in ends} | retired
+
+
+def window_side(window: Window, own: list[Count], other: list[Count], watched: Watched) -> Side:
+    """A service is exposed while any feed that has carried it, on either side, is watched."""
+    feeds: dict[str, set[str]] = defaultdict(set)
+    for count in (*own, *other):
+        feeds[count.service].update(count.feeds)
+
+    def hours(among: set[str]) -> float:
+        return window.watched({hour for feed in among for hour in watched.get(feed, ())})
+
+    used = {feed for among in feeds.values() for feed in among}
+    return Side(
+        since=window.since,
+        until=window.until,
+        counts=own,
+        hours={service: hours(among) for service, among in feeds.items()},
+        watched=hours(used or set(watched)),
+        thin=sorted(feed for feed in used if hours({feed}) < 0.9 * window.length),
+    )
