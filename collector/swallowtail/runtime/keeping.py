@@ -1,11 +1,111 @@
 """Archives and expires events in the background."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from swallowtail.config import Config
+from swallowtail.errors import SwallowtailError
+from swallowtail.keeping import retention, staging
+from swallowtail.keeping.archive import Archiver
+from swallowtail.logs import log
 from swallowtail.runtime.collector import Collector
+
+_POLL = 1.0
+_BREATH = 0.1  # between two transactions, so that the pager gets the store first
+_LAST_WORDS = 10.0
+_RETRY = timedelta(minutes=1)
+
+
+@dataclass
+class _Chore:
+    subject: str
+    work: Callable[[Config, datetime], bool]  # gives whether there is more to do at once
+    consequence: str
+    rested: datetime | None = None  # when it last ran out of work, or failed
+    failing: tuple[datetime, str | None] | None = None  # since when, and what was reported
+
+
+class Keeper:
+    def __init__(self, collector: Collector) -> None:
+        self.stop = threading.Event()
+        self._collector = collector
+        self._config: Config | None = None
+        self._expired = 0
+        self._chores = (
+            _Chore("archive", self._archive, "Events cannot be archived, and stay in the store"),
+            _Chore("retention", self._expire, "Expired events are not being deleted"),
+        )
+
+    def step(self) -> bool:
+        """Do a little of whatever is due. Gives whether there is more to do at once."""
+        config, now = self._collector.config, self._collector.clock()
+        edited, self._config = config is not self._config, config
+        for chore in self._chores:
+            pause = _RETRY if chore.failing else _pause(config)
+            if self.stop.is_set():
+                return False
+            if edited or not (chore.rested and chore.rested <= now < chore.rested + pause):
+                chore.rested = None if self._attempt(chore, config, now) else now
+        return any(chore.rested is None for chore in self._chores)
+
+    def _attempt(self, chore: _Chore, config: Config, now: datetime) -> bool:
+        try:
+            more = chore.work(config, now)
+        except Exception as error:  # domain: info - logged, tried again, and alerted on if it lasts
+            self._failed(chore, error, config, now)
+            return False
+        chore.failing = None
+        self._collector.note_trouble(chore.subject, None)
+        return more
+
+    def _failed(self, chore: _Chore, error: Exception, config: Config, now: datetime) -> None:
+        expected = isinstance(error, SwallowtailError)
+        cause = str(error).rstrip(".") if expected else f"a bug ({type(error).__name__})"
+        if chore.failing is None:
+            log.warning(f"{chore.subject}_failed", error=cause, exc_info=not expected)
+        since, reported = chore.failing or (now, None)
+        if reported is None and now - since >= config.settings.rules.pipeline.after:
+            reported = f"{chore.consequence}: {cause}."  # once, since each cause has a request id
+            self._collector.note_trouble(chore.subject, reported)
+        chore.failing = since, reported
+
+    def _archive(self, config: Config, now: datetime) -> bool:
+        staging.sweep(config.data_dir.path)
+        archive = config.settings.archive
+        if archive is None:
+            return False
+        return Archiver(self._collector.store, config, archive, self.stop.is_set).step(now)
+
+    def _expire(self, config: Config, now: datetime) -> bool:
+        deleted = retention.expire(self._collector.store, config, now)
+        self._expired += deleted
+        if self._expired and not deleted:
+            log.info("events_expired", count=self._expired)
+            self._expired = 0
+        return bool(deleted)
+
+
+def _pause(config: Config) -> timedelta:
+    archive = config.settings.archive
+    return min(archive.every, _RETRY) if archive else _RETRY
 
 
 @contextmanager
 def keeping(collector: Collector) -> Iterator[None]:
-    yield
+    keeper = Keeper(collector)
+
+    def repeat() -> None:
+        pause = _POLL
+        while not keeper.stop.wait(pause):
+            pause = _BREATH if keeper.step() else _POLL
+
+    thread = threading.Thread(target=repeat, name="keeping", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        keeper.stop.set()
+        thread.join(_LAST_WORDS)  # work that is cut short is safe, as it is in a crash

@@ -1,0 +1,1 @@
+"""Data that lasts: retention, the archive, backups, exports and users' SQL."""

@@ -1,0 +1,130 @@
+"""Where the archive is: a folder, or a bucket. In both, a file appears whole or not at all."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import SecretStr
+
+from swallowtail.config import Config
+from swallowtail.config.keeping import Archive
+from swallowtail.keeping.files import replacing, sync_folder
+
+_PIECE = 1 << 20
+
+
+class Place(Protocol):
+    """Names are relative, like "date=2026-05-04/x.parquet". Every failure is an `OSError`."""
+
+    def put(self, name: str, source: Path) -> None: ...
+
+    def names(self, partition: str) -> list[str]: ...
+
+    def open(self, name: str) -> Any: ...
+
+    def remove(self, name: str) -> None: ...
+
+
+def name_of(config: Config, archive: Archive) -> str:
+    """It holds no credential, so it may be logged and stored."""
+    if archive.bucket_path is None:
+        return str(config.path(archive.path))
+    return f"s3://{archive.bucket_path}" + (f" at {archive.endpoint}" if archive.endpoint else "")
+
+
+def open_place(config: Config, archive: Archive) -> Place:
+    return Bucket(archive) if archive.bucket_path else Folder(config.path(archive.path))
+
+
+def without_credentials(text: str, archive: Archive) -> str:
+    """A server may quote the request in its error."""
+    for secret in (archive.session_token, archive.secret_key, archive.access_key):
+        if secret:
+            text = text.replace(secret.get_secret_value(), "***")
+    return text
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def put(self, name: str, source: Path) -> None:
+        path = self._root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The draft's name is fixed, so that the retry after a crash leaves none behind.
+        with source.open("rb") as file, replacing(path, draft=path.stem) as out:
+            shutil.copyfileobj(file, out, _PIECE)
+        sync_folder(self._root)
+
+    def names(self, partition: str) -> list[str]:
+        folder = self._root / partition
+        return [f"{partition}/{name}" for name in os.listdir(folder)] if folder.exists() else []
+
+    def open(self, name: str) -> Any:
+        return (self._root / name).open("rb")
+
+    def remove(self, name: str) -> None:
+        (self._root / name).unlink()
+        sync_folder((self._root / name).parent)
+
+
+class Bucket:
+    def __init__(self, archive: Archive) -> None:
+        if archive.access_key:
+            # Or the AWS library asks the instance's metadata service, even when told everything.
+            os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+        from pyarrow import fs
+
+        scheme, _, host = (archive.endpoint or "https://").rstrip("/").partition("://")
+        self._root = archive.bucket_path
+        self._s3 = fs.S3FileSystem(
+            access_key=_revealed(archive.access_key),
+            secret_key=_revealed(archive.secret_key),
+            session_token=_revealed(archive.session_token),
+            region=archive.region,
+            scheme=scheme.lower(),
+            endpoint_override=host or None,
+            connect_timeout=5,
+            request_timeout=30,
+            background_writes=False,
+            allow_delayed_open=True,  # a small file is then one request
+        )
+
+    def put(self, name: str, source: Path) -> None:
+        # Arrow cannot abort an upload, and completes it even after an error. So an upload is of
+        # a finished file, and counts only once the bucket holds all of it.
+        try:
+            with source.open("rb") as file, self._s3.open_output_stream(self._key(name)) as out:
+                shutil.copyfileobj(file, out, _PIECE)
+        except OSError:
+            self._is_whole(name, source)
+            raise
+        if not self._is_whole(name, source):
+            raise OSError(f"the bucket did not keep all of {name}")
+
+    def _is_whole(self, name: str, source: Path) -> bool:
+        """A part of a file would fail every query of its day, so it is removed."""
+        size = self._s3.get_file_info(self._key(name)).size
+        if size is not None and size != source.stat().st_size:
+            self.remove(name)
+        return bool(size == source.stat().st_size)
+
+    def names(self, partition: str) -> list[str]:
+        from pyarrow import fs
+
+        found = self._s3.get_file_info(fs.FileSelector(self._key(partition), allow_not_found=True))
+        return [f"{partition}/{each.base_name}" for each in found]
+
+    def open(self, name: str) -> Any:
+        return self._s3.open_input_file(self._key(name))
+
+    def remove(self, name: str) -> None:
+        self._s3.delete_file(self._key(name))
+
+    def _key(self, name: str) -> str:
+        return f"{self._root}/{name}"
+
+
+def _revealed(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

@@ -1,0 +1,126 @@
+"""Builds a store from a backup and checks it. Only then does it take the old one's place."""
+
+import shutil
+import tarfile
+import zlib
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+from pyarrow import ArrowException
+
+from swallowtail.datadir import DataDir
+from swallowtail.errors import StoreError
+from swallowtail.keeping.backup import LAYOUT, MANIFEST, Manifest, Table, checksum
+from swallowtail.keeping.files import gathered, read_parquet, sync_folder
+from swallowtail.keeping.progress import renew
+from swallowtail.keeping.staging import give_to_owner, require_room
+from swallowtail.store import migrations, tables
+from swallowtail.store.database import Store, set_aside
+
+_MAX_MANIFEST = 16 << 20
+_UNREADABLE = (tarfile.TarError, EOFError, zlib.error, msgspec.DecodeError, ArrowException)
+
+
+class Rebuilt(NamedTuple):
+    path: Path
+    manifest: Manifest
+    inconsistencies: list[str]
+
+
+class _Versions(msgspec.Struct):
+    """What every layout's manifest has."""
+
+    layout: int
+    format: int
+
+
+class _Unsound(Exception):
+    pass
+
+
+def rebuild(backup: Path, folder: Path, now: datetime) -> Rebuilt:
+    """A store of today's format, in a scratch folder."""
+    path = folder / "store.duckdb"
+    try:
+        manifest = _load(backup, path)
+    except (_Unsound, *_UNREADABLE) as error:
+        cause = error if isinstance(error, _Unsound) else "it is damaged, or is not a backup"
+        raise StoreError(
+            f"{backup} cannot be restored: {cause}. Use another backup. Nothing has been changed."
+        ) from None
+    except OSError as error:
+        raise StoreError(
+            f"{backup} cannot be restored: {error.strerror or error}. Nothing has been changed."
+        ) from None
+    with closing(Store(path)) as store:  # opening it migrates it
+        with store.transaction() as tx:
+            renew(tx.state, now)
+        with store.reader(deadline=None) as rows:
+            return Rebuilt(path, manifest, tables.inconsistencies(rows))
+
+
+def install(rebuilt: Path, data: DataDir, now: datetime) -> Path | None:
+    """The caller holds the store's lock. Gives the name under which the old store is kept."""
+    if rebuilt.with_name(rebuilt.name + ".wal").exists():
+        raise StoreError(f"The new store could not be written out in {data.path}. Make room there.")
+    give_to_owner(rebuilt, data.path)
+    kept = set_aside(data.store, "replaced", now)
+    rebuilt.rename(data.store)
+    sync_folder(data.path)
+    return kept if kept.exists() else None
+
+
+def _load(backup: Path, path: Path) -> Manifest:
+    with tarfile.open(backup) as tar:
+        manifest = _manifest(tar, backup)
+        with closing(Store(path, format=manifest.format)) as store:
+            with store.reader(deadline=None) as rows:
+                missing = tables.columns(rows).keys() - {each.name for each in manifest.tables}
+            if missing:
+                raise _Unsound(f'it lacks the table "{min(missing)}"')
+            for table in manifest.tables:
+                _fill(store, table, _extracted(tar, table, path.parent))
+    return manifest
+
+
+def _manifest(tar: tarfile.TarFile, backup: Path) -> Manifest:
+    text = _member(tar, MANIFEST).read(_MAX_MANIFEST)
+    versions = msgspec.json.decode(text, type=_Versions)
+    if versions.format > migrations.FORMAT or versions.layout > LAYOUT:
+        raise migrations.too_new(str(backup), versions.format)
+    if versions.format < 1:
+        raise _Unsound("its manifest names no store format")
+    return msgspec.json.decode(text, type=Manifest)
+
+
+def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
+    file = tar.extractfile(name) if name in tar.getnames() and tar.getmember(name).isreg() else None
+    if file is None:
+        raise _Unsound(f"it lacks {name!r}")
+    return file
+
+
+def _extracted(tar: tarfile.TarFile, table: Table, folder: Path) -> Path:
+    """Under a name of ours: no name inside a backup is ever used as a path."""
+    path, member = folder / "table.parquet", _member(tar, table.file)
+    require_room(folder, tar.getmember(table.file).size)
+    with path.open("wb") as file:
+        shutil.copyfileobj(member, file)
+    if checksum(path) != table.sha256:
+        raise _Unsound(f"{table.file!r} does not match its checksum")
+    return path
+
+
+def _fill(store: Store, table: Table, source: Path) -> None:
+    with store.transaction() as tx:
+        tables.prepare(tx.rows, table.name, table.columns)
+    for part in gathered(read_parquet(source)):
+        require_room(source.parent)
+        with store.transaction() as tx:
+            tables.append(tx.rows, table.name, part)
+    with store.reader(deadline=None) as rows:
+        if (count := tables.count(rows, table.name)) != table.rows:
+            raise _Unsound(f"{table.file!r} has {count:,} rows instead of {table.rows:,}")
