@@ -121,7 +121,7 @@ class Classifier:
     ) -> Event:
         line, tag, fields = origin.first_line + record.line, verdict.tag, record.fields
         error, message = record.error or _NO_ERROR, record.message
-        if tag and not self._admits(tag):
+        if tag and not self.admits(tag):
             tag = None
             flaws.append((line, Flaw.TOO_MANY_TAGS))
         for key, name in record.names.items():
@@ -165,7 +165,7 @@ class Classifier:
             origin.feed,
         )
 
-    def _admits(self, tag: str) -> bool:
+    def admits(self, tag: str) -> bool:
         if tag in self.config.registry.tags or tag in self._unregistered:
             return True
         if len(self._unregistered) >= MAX_UNREGISTERED_TAGS:

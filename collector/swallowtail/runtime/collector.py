@@ -40,6 +40,10 @@ class Intake(Protocol):
     @property
     def has_more(self) -> bool: ...
 
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether a shipper has more of a catch-up to send."""
+
     def fill(self, batch: Batch, now: datetime) -> None:
         """Add what is waiting. The batch is retried until it is stored."""
 
@@ -102,6 +106,8 @@ class Collector:
             if self.intake and self._filled is not work:
                 self.intake.fill(work.batch, self.clock())
                 self._filled = work
+                if self.intake.is_catching_up:
+                    work.reading = work.reading._replace(unfinished=True)
             commit(self.store, self.config, work, self.clock())
             self._pending = self._filled = None
             if self.intake:

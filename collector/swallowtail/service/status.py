@@ -28,6 +28,7 @@ def status(service: Service, params: Params) -> Status:
     configured = {pattern for source in service.config.sources for pattern in source.patterns}
     followed = configured | set(collector.following if collector else ())
     with service.store.reader() as rows:
+        followed |= {source.id for source in queries.sources(rows) if source.remote}
         sources = ledgers(rows, followed)
         outbox, owed = queries.outbox_totals(rows), queries.deliveries(rows)
         store = queries.totals(rows) | {"bytes": service.store.size()}

@@ -76,7 +76,7 @@ def _silent(context: Context, facts: Facts) -> Iterator[Signal]:
             )
             if context.now - heard >= every:
                 signal = _silence(context, state.id, state.id, state.last_write, every)
-                signal.hosts = [state.id.partition(":")[2]]
+                signal.hosts = [state.id.partition(":")[2].partition(" ")[0]]
                 yield signal
 
 

@@ -44,7 +44,7 @@ CREATE TABLE sources (
 );
 CREATE TABLE gaps (id VARCHAR NOT NULL, family VARCHAR, time TIMESTAMP, bytes BIGINT, reason VARCHAR);
 CREATE TABLE receipts (
-    id UUID NOT NULL, received TIMESTAMP, event BIGINT, revision INTEGER, failed_as VARCHAR
+    id UUID NOT NULL, received TIMESTAMP, event BIGINT, revision BIGINT, failed_as VARCHAR
 );
 CREATE TABLE marks (id VARCHAR NOT NULL, value VARCHAR);
 
