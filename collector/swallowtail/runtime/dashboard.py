@@ -1,14 +1,20 @@
 """Runs the dashboard as a child process, so that it can neither block nor crash the pager."""
 
+import json
 import os
 import subprocess
 import sys
 import threading
 import time
+from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
+
+from pydantic import SecretStr
 
 from swallowtail.config import Config
 from swallowtail.config.values import Address
+from swallowtail.errors import ConfigError
 from swallowtail.logs import log
 
 _LONGEST_PAUSE = 30.0
@@ -18,11 +24,19 @@ class DashboardChild:
     """The child exits when its standard input closes, so even `kill -9` leaves no orphan."""
 
     def __init__(self, config: Config, config_file: Path, address: Address) -> None:
+        settings = config.settings.dashboard
+        if settings.oidc and not find_spec("authlib"):
+            raise ConfigError(
+                "dashboard.oidc: needs the Authlib package. Install it with "
+                '`pip install "streamlit[auth]"`, or use a password.'
+            )
         self.address = address
         self._environment = os.environ | {
             "SWALLOWTAIL_CONFIG": str(config_file),
             "SWALLOWTAIL_DATA_DIR": str(config.data_dir.path),
-            "SWALLOWTAIL_DASHBOARD": config.settings.dashboard.model_dump_json(exclude={"listen"}),
+            "SWALLOWTAIL_DASHBOARD": json.dumps(
+                settings.model_dump(exclude={"listen"}), default=_written
+            ),
         }
         self._stopping = threading.Event()
         self._process: subprocess.Popen[bytes] | None = None
@@ -57,3 +71,10 @@ class DashboardChild:
             self._thread.join(3)
             process.kill()
         self._thread.join(3)
+
+
+def _written(value: SecretStr | timedelta) -> str:
+    """As in the settings file. The child needs the secrets, and only its own user can read them."""
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return f"{value.days}d {value.seconds}s {value.microseconds / 1000:.3f}ms"

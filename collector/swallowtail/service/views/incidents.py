@@ -1,0 +1,92 @@
+"""Alerts, and corruption."""
+
+from collections import defaultdict
+from typing import Annotated, Literal
+
+import msgspec
+
+from swallowtail.alerting.context import Context
+from swallowtail.alerting.reports import report
+from swallowtail.alerting.rules import decay
+from swallowtail.alerting.rules.stopgap import countdowns
+from swallowtail.model.alerts import Alert
+from swallowtail.model.state import State, Table
+from swallowtail.service.calls import Params, Service, call
+from swallowtail.service.listings import ById, unknown_alert
+from swallowtail.service.views.common import View
+from swallowtail.service.views.overview import OPEN
+from swallowtail.store import digests, queries
+from swallowtail.store.history import StoredHistory
+
+_PAGE = 50
+
+
+class AlertList(Params):
+    state: Literal["open", "firing", "acknowledged", "resolved", "all"] = "open"
+    severity: str | None = None
+    owner: str | None = None
+    search: str = ""
+    page: Annotated[int, msgspec.Meta(ge=1)] = 1
+
+
+@call("view-alerts")
+def alerts(service: Service, params: AlertList) -> View:
+    config, now = service.config, service.clock()
+    states = {"open": OPEN, "all": (*OPEN, "resolved")}.get(params.state, (params.state,))
+    with service.store.reader() as rows:
+        every = digests.alerts(rows, states)
+        silences = [each for each in queries.silences(rows) if each.ends > now]
+    found = [each for each in every if _matches(each, params)]
+    page = found[(params.page - 1) * _PAGE : params.page * _PAGE]
+    return {
+        "alerts": [report(each, config) for each in page],
+        "silenced": [each.id for each in page if any(s.covers(each, now) for s in silences)],
+        "total": len(found),
+        "pages": -(-len(found) // _PAGE),
+        "owners": sorted({each.owner for each in every}),
+        "silences": silences,
+    }
+
+
+def _matches(alert: Alert, params: AlertList) -> bool:
+    words = [alert.id, alert.rule, alert.summary, alert.tag or "", *alert.hosts, *alert.services]
+    return (
+        params.severity in (None, alert.severity)
+        and params.owner in (None, alert.owner)
+        and params.search.lower() in " ".join(words).lower()
+    )
+
+
+@call("view-alert")
+def alert(service: Service, params: ById) -> View:
+    config, now = service.config, service.clock()
+    with service.store.reader() as rows:
+        if (found := queries.alert(rows, params.id.upper())) is None:
+            raise unknown_alert(params.id)
+        untagged = found.rule in decay.RULES and not found.tag
+        return {
+            "alert": report(found, config),
+            "fingerprint": found.subject if untagged else None,
+            "timeline": queries.timeline(rows, found.id),
+            "deliveries": queries.deliveries(rows, found.id),
+            "related": [report(each, config) for each in digests.related(rows, found)],
+            "silences": [each for each in queries.silences(rows) if each.covers(found, now)],
+        }
+
+
+@call("view-corruption")
+def corruption(service: Service, params: Params) -> View:
+    config, now = service.config, service.clock()
+    with service.store.reader() as rows:
+        specimens = queries.specimens(rows)
+        state = State(specimens=Table(specimens), sources=Table(queries.sources(rows)))
+        stopgaps = countdowns(Context(config, state, StoredHistory(rows), now))
+        raised = defaultdict(list)
+        for row in digests.specimen_alerts(rows):
+            raised[row["specimen"]].append(row)
+    quiet = config.settings.rules.corruption.ends_after_quiet
+    families = defaultdict(list)
+    for each in reversed(specimens):
+        extras = {"active": now - each.last_seen < quiet, "alerts": raised[each.id]}
+        families[each.engine].append(msgspec.structs.asdict(each) | extras)
+    return {"families": families, "stopgaps": stopgaps}

@@ -1,0 +1,146 @@
+// Puts the server's markup on the page, changing only what differs, so that a refresh keeps the
+// scroll position, the selection and whatever is unfolded. Text is only ever set as text.
+
+export default function ({ data, parentElement }) {
+  if (!window.swallowtail) start();
+  let pane = parentElement.querySelector(":scope > .pane");
+  if (!pane) pane = parentElement.appendChild(element("div", "pane"));
+  if (pane.html === data.html && !pane.querySelector(".held")) return;
+  const template = document.createElement("template");
+  template.innerHTML = pane.html = data.html;
+  morphChildren(pane, template.content, pane.place === data.place);
+  pane.place = data.place;
+  if (pane.querySelector("[data-beat]")) heard();
+}
+
+function element(name, className, text) {
+  return Object.assign(document.createElement(name), { className, textContent: text ?? "" });
+}
+
+// Changing the page in place
+
+const keyOf = (node) => node.dataset?.key;
+
+function morphChildren(parent, fresh, refreshing) {
+  const keyed = new Map([...parent.children].filter(keyOf).map((each) => [keyOf(each), each]));
+  const wanted = new Set([...fresh.children].map(keyOf));
+  for (const [key, each] of keyed) if (!wanted.has(key)) each.remove();
+  let next = parent.firstChild;
+  for (const node of [...fresh.childNodes]) {
+    const alike = next && !keyOf(next) && next.nodeName === node.nodeName ? next : null;
+    const old = keyOf(node) ? keyed.get(keyOf(node)) : alike;
+    if (old && old === next) next = next.nextSibling;
+    else parent.insertBefore(old ?? node, next);
+    if (old) morph(old, node, refreshing);
+  }
+  while (next) {
+    const surplus = next;
+    next = next.nextSibling;
+    surplus.remove();
+  }
+}
+
+function morph(old, fresh, refreshing) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+  } else if (refreshing && "hold" in old.dataset && isBeingRead(old)) {
+    old.classList.toggle("held", keysIn(old) !== keysIn(fresh));
+  } else {
+    for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+      const value = fresh.getAttribute(name);
+      if (name === "open" || value === old.getAttribute(name)) continue;
+      if (value === null) old.removeAttribute(name);
+      else old.setAttribute(name, value);
+    }
+    morphChildren(old, fresh, refreshing);
+  }
+}
+
+const keysIn = (list) => [...list.querySelectorAll("[data-key]")].map(keyOf).join();
+
+function isBeingRead(list) {
+  const selection = getSelection();
+  const selected = !selection.isCollapsed && list.contains(selection.anchorNode);
+  return selected || list.querySelector("details[open]") || list.getBoundingClientRect().top < 0;
+}
+
+// Noticing that the server is gone. It dies with the collector, so it cannot say so itself.
+
+function heard() {
+  const state = window.swallowtail;
+  state.heardAt = state.patientFrom = Date.now();
+  watch();
+}
+
+function watch() {
+  const state = window.swallowtail;
+  const beat = document.querySelector("[data-beat]");
+  const connection = document.querySelector(".stApp")?.dataset.testConnectionState;
+  const now = Date.now();
+  // A hidden tab's timers are slowed, so its silence proves nothing.
+  if (document.hidden) state.patientFrom = now;
+  if (connection === "CONNECTED") state.connectedAt = now;
+  const silent = now - state.patientFrom > Number(beat?.dataset.patience) * 1000;
+  const lost = Boolean(beat) && (silent || now - state.connectedAt > 2000);
+  // Having been lost, it stays so until data arrives.
+  state.lostAt = lost ? now : state.lostAt > state.heardAt ? state.lostAt : 0;
+  document.body.classList.toggle("lost", state.lostAt > 0);
+  const stale = state.lostAt > 0 || document.querySelector("[data-stale-data]");
+  document.title = (stale ? "STALE · " : "") + document.title.replace(/^STALE · /, "");
+}
+
+// Links, copying and tooltips
+
+function click(event) {
+  const copy = event.target.closest(".pane [data-copy]");
+  if (copy) return copyFrom(copy);
+  const link = event.target.closest('.pane a[href^="./"]:not([data-reload])');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  if (document.body.classList.contains("lost")) return;
+  history.pushState({}, "", link.href);
+  dispatchEvent(new PopStateEvent("popstate")); // Streamlit follows the address without a reload
+  document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
+  window.swallowtail.tip.hidden = true;
+}
+
+function copyFrom(button) {
+  getSelection().selectAllChildren(button.parentElement.querySelector("pre"));
+  // Unlike navigator.clipboard, this also works on a page served without TLS.
+  if (!document.execCommand("copy")) return;
+  getSelection().removeAllRanges();
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+// A tip is a title, then lines of a name, a value and perhaps a colour, parted by tabs.
+function point(event) {
+  const tip = window.swallowtail.tip;
+  const text = event.target.closest?.(".pane [data-tip]")?.dataset.tip;
+  tip.hidden = !text || event.pointerType === "touch";
+  if (tip.hidden) return;
+  const [title, ...lines] = text.split("\n");
+  tip.replaceChildren(element("b", "", title), ...lines.map(tipLine));
+  const { offsetWidth: width, offsetHeight: height } = tip;
+  const right = event.clientX + 16;
+  tip.style.left = `${right + width < innerWidth ? right : event.clientX - width - 16}px`;
+  tip.style.top = `${Math.min(event.clientY + 12, innerHeight - height - 8)}px`;
+}
+
+function tipLine(line) {
+  const [name, value, colour] = line.split("\t");
+  const row = element("div", "");
+  if (colour) row.appendChild(element("i", "dot")).style.backgroundColor = colour;
+  row.append(element("span", "", name), element("b", "", value));
+  return row;
+}
+
+function start() {
+  const tip = document.body.appendChild(Object.assign(element("div", "tip"), { hidden: true }));
+  const now = Date.now();
+  window.swallowtail = { tip, heardAt: now, patientFrom: now, connectedAt: now, lostAt: 0 };
+  document.addEventListener("click", click);
+  document.addEventListener("pointermove", point);
+  setInterval(watch, 500);
+}

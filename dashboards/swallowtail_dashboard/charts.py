@@ -1,0 +1,151 @@
+"""The geometry of the charts. Positions are percentages, so the browser does the fitting.
+
+They are plain markup in the theme's colours, which a refresh changes in place.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from math import floor, log10
+from typing import Any, NamedTuple
+
+from swallowtail.clock import format_duration
+from swallowtail_dashboard.place import between
+from swallowtail_dashboard.wording import Times, moment, number, rate
+
+Data = Mapping[str, Any]
+_TICK_MINUTES = (1, 5, 10, 30, 60, 120, 240, 360, 720, 1440, 2880, 5760, 10080, 20160, 43200)
+_MOST_TICKS = 8
+
+
+class Label(NamedTuple):
+    at: float
+    text: str
+    kind: str = ""
+
+
+class Column(NamedTuple):
+    parts: list[tuple[str, float]]  # from the bottom: colour and height
+    tip: str
+    href: str
+    unwatched: bool = False
+
+
+@dataclass
+class Plot:
+    description: str
+    columns: list[Column]
+    levels: list[Label]
+    ticks: list[Label]
+    line: str = ""  # SVG paths in a box of 100 by 100
+    band: str = ""
+    marks: list[Label] = field(default_factory=list)
+
+
+class Axis:
+    """A stretch of time in buckets, as the collector gave it."""
+
+    def __init__(self, window: Data, times: Times) -> None:
+        self.times, self.buckets = times, window["buckets"]
+        self.step = timedelta(seconds=window["step"])
+        self.start, self.end = (datetime.fromtimestamp(window[k], UTC) for k in ("start", "end"))
+
+    @property
+    def unit(self) -> str:
+        name = format_duration(self.step)
+        return {"1m": "minute", "1h": "hour", "1d": "day"}.get(name, name)
+
+    def edge(self, bucket: int) -> datetime:
+        return self.start + bucket * self.step
+
+    def at(self, time: str | datetime) -> float:
+        return round(100 * ((moment(time) - self.start) / (self.step * self.buckets)), 2)
+
+    def name(self, bucket: int) -> str:
+        first, last = self.edge(bucket), self.edge(bucket + 1)
+        same_day = self.step < timedelta(days=1)
+        until = f"{self.times.local(last):%H:%M}" if same_day else self.times.short(last)
+        return f"{self.times.short(first)} – {until}" + (" (so far)" if last > self.end else "")
+
+    def zoom(self, bucket: int) -> dict[str, str | None]:
+        return between(self.edge(bucket), self.edge(bucket + 1))
+
+    def ticks(self) -> list[Label]:
+        """At round times on the reader's clock."""
+        minutes = self.step * self.buckets / timedelta(minutes=_MOST_TICKS)
+        every = next((m for m in _TICK_MINUTES if m >= minutes), 43200 * (minutes // 43200 + 1))
+        tick = self.times.local(self.start).replace(hour=0, minute=0, second=0)
+        labels = []
+        while (at := self.at(tick)) < 98:
+            if at > 1:
+                day = "%b %Y" if every > 43200 else "%b %-d"
+                labels.append(
+                    Label(at, tick.strftime("%H:%M" if tick.hour or tick.minute else day))
+                )
+            tick += timedelta(minutes=every)
+        return labels
+
+
+def scale(highest: float, *, whole: bool = True) -> tuple[float, list[Label]]:
+    """A round top for the chart, and its grid lines."""
+    rough = max(highest / 4, 1 if whole else 0.01)
+    power = 10 ** floor(log10(rough))
+    step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
+    lines = max(-int(-highest // step), 1)
+    words = number if whole else rate
+    return step * lines, [Label(100 * n / lines, words(step * n)) for n in range(lines + 1)]
+
+
+def _runs(values: Sequence[float | None], top: float) -> Iterator[list[str]]:
+    """The corners of each unbroken stretch, drawn level across each bucket."""
+    width = 100 / len(values)
+    for known, run in groupby(enumerate(values), key=lambda each: each[1] is not None):
+        if known:
+            yield [
+                f"{(bucket + side) * width:.2f},{100 - 100 * min((value or 0) / top, 1):.2f}"
+                for bucket, value in run
+                for side in (0, 1)
+            ]
+
+
+def line(values: Sequence[float | None], top: float) -> str:
+    return "".join(f"M{' '.join(run)}" for run in _runs(values, top))
+
+
+def area(lows: Sequence[float | None], highs: Sequence[float | None], top: float) -> str:
+    pairs = zip(_runs(lows, top), _runs(highs, top), strict=True)
+    return "".join(f"M{' '.join(high + low[::-1])}Z" for low, high in pairs)
+
+
+def spark(values: Sequence[int]) -> str:
+    """One bar for each bucket, as an SVG path."""
+    top, width = max(values) or 1, 100 / len(values)
+    return "".join(
+        f"M{bucket * width:.2f},100v-{max(100 * value / top, 5):.0f}h{width * 0.8:.2f}V100Z"
+        for bucket, value in enumerate(values)
+        if value
+    )
+
+
+def stacked(
+    axis: Axis,
+    series: Mapping[str, Sequence[int]],
+    colour: Callable[[str], str],
+    href: Callable[[int], str],
+    before: Sequence[int] | None = None,
+) -> Plot:
+    totals = [sum(each[bucket] for each in series.values()) for bucket in range(axis.buckets)]
+    top, levels = scale(max(*totals, *(before or ()), 1))
+    columns = []
+    for bucket, total in enumerate(totals):
+        present = {name: each[bucket] for name, each in series.items() if each[bucket]}
+        tip = [
+            axis.name(bucket),
+            *(f"{name}\t{n:,}\t{colour(name)}" for name, n in present.items()),
+        ]
+        tip += [f"Total\t{total:,}", *([f"Period before\t{before[bucket]:,}"] if before else [])]
+        parts = [(colour(name), round(100 * n / top, 2)) for name, n in present.items()]
+        columns.append(Column(parts, "\n".join(tip), href(bucket)))
+    description = f"{sum(totals):,} in all, and at most {max(totals):,} per {axis.unit}"
+    return Plot(description, columns, levels, axis.ticks(), line(before, top) if before else "")

@@ -1,0 +1,132 @@
+"""Widgets whose values live in the URL. The URL is the truth, so Back and shared links work."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cache
+from zoneinfo import available_timezones
+
+import streamlit as st
+
+from swallowtail_dashboard.place import RANGES, between
+from swallowtail_dashboard.visit import Visit
+
+
+def heading(visit: Visit, title: str, *, ranged: bool = True, under: str | None = None) -> None:
+    """`under` names the page that this one is a detail of."""
+    with st.container(key="heading", horizontal=True, vertical_alignment="center"):
+        with st.container(key="title"):
+            visit.show("heading", title=title, under=under)
+        if ranged:
+            _range(visit)
+        _zone(visit)
+
+
+def toolbar() -> st.delta_generator.DeltaGenerator:
+    return st.container(key="toolbar", horizontal=True, vertical_alignment="center")
+
+
+def search(visit: Visit, placeholder: str) -> None:
+    st.text_input(
+        "Search",
+        key=_follow("q", visit.place.get("q") or ""),
+        on_change=_publish,
+        args=("q",),
+        placeholder=placeholder,
+        icon=":material/search:",
+        label_visibility="collapsed",
+    )
+
+
+def choice(visit: Visit, name: str, options: Sequence[str], width: int = 160) -> None:
+    """A value that only the URL knows is offered too, so that no filter works unseen."""
+    chosen = visit.place.get(name)
+    st.selectbox(
+        name.capitalize(),
+        [*options, *([chosen] if chosen and chosen not in options else [])],
+        index=None,
+        key=_follow(name, chosen),
+        on_change=_publish,
+        args=(name,),
+        placeholder=f"Any {name}",
+        label_visibility="collapsed",
+        width=width,
+    )
+
+
+def switch(visit: Visit, name: str, options: Sequence[str]) -> str:
+    """One of our own words, the first by default."""
+    chosen = visit.place.get(name) or options[0]
+    chosen = chosen if chosen in options else options[0]
+    st.segmented_control(
+        name.capitalize(),
+        options,
+        format_func=str.capitalize,
+        required=True,
+        key=_follow(name, chosen),
+        on_change=_publish,
+        args=(name,),
+        label_visibility="collapsed",
+    )
+    return chosen
+
+
+def _range(visit: Visit) -> None:
+    place = visit.place
+    st.segmented_control(
+        "Time range",
+        RANGES,
+        key=_follow("range", place.range if place.range in RANGES else None),
+        on_change=_publish,
+        args=("range", "from", "to"),
+        label_visibility="collapsed",
+    )
+    label = "Custom" if place.range in RANGES else place.period_name
+    with st.popover(label), st.form("between", border=False):
+        tomorrow = visit.times.local(visit.times.now).replace(hour=0, minute=0) + timedelta(days=1)
+        shown = place.between or (tomorrow - timedelta(days=1), tomorrow)
+        since, until = (
+            st.datetime_input(name, each.replace(tzinfo=None, second=0, microsecond=0))
+            for name, each in zip(("From", "To"), shown, strict=True)
+        )
+        if st.form_submit_button("Apply", type="primary") and since and until:
+            _fix_range(since.replace(tzinfo=place.zone), until.replace(tzinfo=place.zone))
+
+
+def _fix_range(since: datetime, until: datetime) -> None:
+    _change(between(since, until))
+    st.rerun()
+
+
+def _zone(visit: Visit) -> None:
+    zone = visit.place.zone.key
+    st.selectbox(
+        "Time zone",
+        _zones() if zone in _zones() else [zone, *_zones()],
+        key=_follow("tz", zone),
+        on_change=_publish,
+        args=("tz",),
+        label_visibility="collapsed",
+        width=165,
+    )
+
+
+@cache
+def _zones() -> list[str]:
+    return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
+
+
+def _follow(name: str, value: str | None) -> str:
+    """The widget's key. Its value is set only when it differs, which spares what is being typed."""
+    key = f"url-{name}"
+    if st.session_state.get(key, ...) != value:
+        st.session_state[key] = value
+    return key
+
+
+def _publish(name: str, *replaced: str) -> None:
+    _change({name: st.session_state[f"url-{name}"], **dict.fromkeys(replaced)})
+
+
+def _change(changes: Mapping[str, str | None]) -> None:
+    query = {**st.query_params.to_dict(), "after": None, "page": None, **changes}
+    st.query_params.from_dict({key: value for key, value in query.items() if value})

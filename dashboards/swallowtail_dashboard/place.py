@@ -1,0 +1,103 @@
+"""Where the reader is. The time range, the zone and every filter live in the URL."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+from swallowtail.clock import format_duration, parse_duration
+
+RANGES = ("1h", "6h", "24h", "7d", "30d", "90d")
+DEFAULT_RANGE = "7d"
+_CARRIED = ("range", "from", "to", "tz")  # from page to page
+
+
+class Place:
+    """A value that makes no sense is replaced by the default, and named in `complaints`."""
+
+    def __init__(self, page: str, query: Mapping[str, str], browser_zone: str | None) -> None:
+        self.page = page
+        self.query = {key: value[:500] for key, value in query.items() if value}
+        self.complaints: list[str] = []
+        self.zone = self._zone(browser_zone)
+        self.between = self._between()
+        self.range = None if self.between else self._range()
+
+    def get(self, name: str) -> str | None:
+        return self.query.get(name)
+
+    def given(self, *names: str) -> dict[str, str]:
+        return {name: self.query[name] for name in names if name in self.query}
+
+    @property
+    def period(self) -> dict[str, Any]:
+        """The range as the collector's calls take it."""
+        offset = int((datetime.now(self.zone).utcoffset() or timedelta()).total_seconds())
+        if self.between:
+            since, until = (each.isoformat() for each in self.between)
+            return {"since": since, "until": until, "offset": offset}
+        return {"since": self.range, "offset": offset}
+
+    @property
+    def period_name(self) -> str:
+        if self.between:
+            since, until = (each.astimezone(self.zone) for each in self.between)
+            return f"{since:%b %-d, %H:%M} to {until:%b %-d, %H:%M}"
+        span = parse_duration(self.range or DEFAULT_RANGE)
+        names = {"1h": "hour", "6h": "6 hours", "24h": "24 hours"}
+        whole = f"{span.days} days" if span.days > 1 and not span.seconds else format_duration(span)
+        return f"last {names.get(self.range or '', whole)}"
+
+    def link(self, page: str, **params: object) -> str:
+        """To another page, in the same range and zone. None takes a parameter out."""
+        kept: dict[str, object] = {**self.given(*_CARRIED), **params}
+        query = urlencode({k: v for k, v in kept.items() if v is not None}, safe=":/")
+        return f"./{page}{'?' if query else ''}{query}"
+
+    def here(self, **changes: object) -> str:
+        return self.link(self.page, **{**self.query, "after": None, "page": None, **changes})
+
+    def _zone(self, browser_zone: str | None) -> ZoneInfo:
+        for name in filter(None, (self.get("tz"), browser_zone)):
+            try:
+                return ZoneInfo(name)
+            except (KeyError, ValueError, OSError):  # domain: info - the page says so
+                if name == self.get("tz"):
+                    self._complain("tz", "a time zone")
+        return ZoneInfo("UTC")
+
+    def _range(self) -> str:
+        try:
+            if parse_duration(written := self.get("range") or DEFAULT_RANGE):
+                return written
+        except ValueError:  # domain: info - the page says so
+            pass
+        self._complain("range", "a time range")
+        return DEFAULT_RANGE
+
+    def _between(self) -> tuple[datetime, datetime] | None:
+        since, until = self._moment("from"), self._moment("to")
+        if bool(since) != bool(until):
+            self.complaints.append('A time range needs both "from" and "to".')
+        return (since, until) if since and until else None
+
+    def _moment(self, name: str) -> datetime | None:
+        if name not in self.query:
+            return None
+        try:
+            moment = datetime.fromisoformat(self.query[name])
+            moment = moment.replace(tzinfo=moment.tzinfo or self.zone)
+            return moment.astimezone(UTC).astimezone(self.zone)
+        except (ValueError, OverflowError):  # domain: info - the page says so
+            self._complain(name, "a time")
+            return None
+
+    def _complain(self, name: str, kind: str) -> None:
+        self.complaints.append(f'"{self.query.pop(name)}" is not {kind}, so it was left out.')
+
+
+def between(since: datetime, until: datetime) -> dict[str, str | None]:
+    """The parameters of a fixed range."""
+    first, last = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%MZ}" for each in (since, until))
+    return {"range": None, "from": first, "to": last}

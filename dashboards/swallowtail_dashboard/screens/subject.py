@@ -1,0 +1,90 @@
+"""One tag, or one kind of untagged failure: its rate against its baseline, and the evidence."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from swallowtail_dashboard import charts, controls
+from swallowtail_dashboard.charts import Axis, Column, Data, Label, Plot
+from swallowtail_dashboard.visit import Visit
+from swallowtail_dashboard.wording import percent, rate
+
+
+def show(visit: Visit) -> None:
+    place = visit.place
+    which = place.given("tag") or place.given("fingerprint")
+    narrowed = place.given("host", "service", "version")
+    controls.heading(visit, place.get("tag") or "Untagged failure", under="trends")
+    data = visit.ask("view-subject", **place.period, **which, **narrowed)
+    axis = Axis(data["window"], visit.times)
+    # The baseline is that of the whole tag, and says nothing about one host's share.
+    band = [None] * axis.buckets if narrowed else data["band"]
+    filters = which | narrowed
+    visit.show(
+        "subject",
+        data=data,
+        axis=axis,
+        plot=_rates(visit, axis, data, band, filters),
+        ratios=_ratios(visit, axis, data, filters) if data["events"] != data["failures"] else None,
+        filters=filters,
+        narrowed=narrowed,
+    )
+
+
+def _rates(
+    visit: Visit, axis: Axis, data: Data, band: list[Data | None], filters: dict[str, str]
+) -> Plot:
+    """In failures an hour. A bucket that is still filling is divided by its whole length."""
+    hours = axis.step / timedelta(hours=1)
+    rates = [count / hours for count in data["failures"]]
+    low, usual, high = (
+        [each[key] / hours if each else None for each in band]
+        for key in ("low", "expected", "high")
+    )
+    top, levels = charts.scale(max(*rates, *filter(None, high), 1 / hours), whole=False)
+    columns = []
+    for bucket, count in enumerate(data["failures"]):
+        tip = [axis.name(bucket), f"Failures\t{count:,}", f"An hour\t{rate(rates[bucket])}"]
+        if band[bucket]:
+            tip.append(f"Usual\t{rate(low[bucket] or 0)} to {rate(high[bucket] or 0)}")
+        if unwatched := bucket in data["unwatched"]:
+            tip[1:] = ["Its sources were silent\tunknown"]
+        parts = (
+            [(visit.colour(data["domain"]), round(100 * rates[bucket] / top, 2))] if count else []
+        )
+        href = visit.place.link("events", **filters, **axis.zoom(bucket))
+        columns.append(Column(parts, "\n".join(tip), href, unwatched))
+    return Plot(
+        f"Failures an hour, at most {rate(max(rates))}",
+        columns,
+        levels,
+        axis.ticks(),
+        charts.line(usual, top),
+        charts.area(low, high, top),
+        [mark for mark in _marks(axis, data) if 0 <= mark.at <= 100],
+    )
+
+
+def _marks(axis: Axis, data: Data) -> Iterator[Label]:
+    for release in data["releases"]:
+        yield Label(axis.at(release["time"]), release["version"], "release")
+    if change := data["change"]:
+        yield Label(axis.at(change["since"]), "change began", "onset")
+
+
+def _ratios(visit: Visit, axis: Axis, data: Data, filters: dict[str, str]) -> Plot:
+    pairs = list(zip(data["failures"], data["events"], strict=True))
+    shares = [100 * failures / events if events else 0 for failures, events in pairs]
+    top, levels = charts.scale(max(shares))
+    top, levels = (top, levels) if top <= 100 else (100, [Label(0, "0"), Label(100, "100")])
+    columns = [
+        Column(
+            [(visit.colour(data["domain"]), round(100 * shares[bucket] / top, 2))]
+            if failed
+            else [],
+            f"{axis.name(bucket)}\nFailed\t{percent(failed, events)}\nEvents\t{events:,}",
+            visit.place.link("events", **filters, **axis.zoom(bucket)),
+        )
+        for bucket, (failed, events) in enumerate(pairs)
+    ]
+    levels = [Label(each.at, f"{each.text}%") for each in levels]
+    return Plot("The share of events that failed", columns, levels, axis.ticks())
