@@ -1,0 +1,96 @@
+import json
+import re
+import tomllib
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from swallowtail.cli import app
+from swallowtail.config.ceiling import Ceiling
+from swallowtail.config.registry import Registry
+from swallowtail.errors import UsageError
+from tests.support.processes import Running, swallowtail
+
+DOCS = Path(__file__).parents[2] / "docs" / "review.md"
+SECTIONS = [
+    "Verdict",
+    "Coverage and assumptions",
+    "Failure-domain scorecard",
+    "Findings",
+    "Verified controls",
+    "Not verified",
+    "Hardening sequence",
+]
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def run(folder, *arguments, status=0):
+    with chdir(folder):
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def titles(markdown):
+    return re.findall(r"^### \d+\. (.*)", markdown, re.M)
+
+
+def test_the_demos_incidents_come_first_with_and_without_a_collector(tmp_path):
+    demo = tmp_path / "demo"
+    swallowtail(tmp_path, "demo", "--once", "--keep", demo)
+    run(demo, "report", "-o", "out/review.md", "-o", "out/review.html")
+    markdown, html = ((demo / "out" / f"review.{end}").read_text() for end in ("md", "html"))
+    assert re.findall("^## (.*)", markdown, re.M) == re.findall("<h2>(.*)</h2>", html) == SECTIONS
+    corruption, retry, *trends = titles(markdown)[:4]
+    assert corruption == "Repeated sqlite corruption: 4 episodes on 3 hosts"
+    assert re.search("not healing.*4312", retry)
+    assert re.search("search_index_timeout.*stepped.*release `2.4.0`", trends[0])
+    assert "thumbnail_resize_failed" in trends[1]
+    assert "<svg" in html
+    assert not re.search(r'<script|src=|url\(|@import|href="(?!#|data:)', html)
+
+    with (demo / "tags.toml").open("a") as registry:
+        registry.write("[tags.search_index_timeout.ceiling]\nrise = 2\n")
+    with Running(demo, "--no-dashboard"):
+        again = run(demo, "report", "--limit", "2").stdout
+        gate = run(demo, "compare", "2.3.0", "2.4.0", status=1).stdout
+    assert titles(again) == [corruption, retry]
+    assert " 0 new, " in again
+    assert gate.startswith("**Fail.** Over ceiling: `search_index_timeout`.")
+
+
+def test_with_nothing_at_all_neither_command_claims_health(tmp_path):
+    assert "**Unknown.**" in run(tmp_path, "report", "--no-save").stdout
+    assert "**Unknown.**" in run(tmp_path, "compare", status=1).stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_another_file_given_as_the_memory_is_left_alone(tmp_path):
+    (tmp_path / "package.json").write_text("{}")
+    with pytest.raises(UsageError, match="is not a memory of reports"):
+        run(tmp_path, "report", "--memory", "package.json")
+    assert (tmp_path / "package.json").read_text() == "{}"
+
+
+def test_json_has_a_line_for_each_tag(reviewer, world):
+    reviewer.past("logo_fetch_failed", 4, version="1.0")
+    world.step()
+    world.stop()
+    line = json.loads(run(world.folder, "compare", "--json").stdout)
+    assert (line["tag"], line["candidate"]["failures"]) == ("logo_fetch_failed", 4)
+
+
+def test_the_manual_names_every_flag_and_setting_and_its_example_loads():
+    text, commands = DOCS.read_text(), typer.main.get_command(app).commands
+    params = [*commands["report"].params, *commands["compare"].params]
+    flags = {flag for each in params for flag in each.secondary_opts or each.opts if "--" in flag}
+    assert [name for name in (*flags, *Ceiling.model_fields) if f"`{name}" not in text] == []
+    (example,) = re.findall("```toml\n(.*?)```", text, re.S)
+    assert not list(Registry.model_validate(tomllib.loads(example)).mistakes())
