@@ -1,12 +1,91 @@
 """Settings for what the collector accepts from the network, and what it sends on."""
 
-from swallowtail.config.values import Address, Listen, Section
+import re
+from datetime import timedelta
+from typing import Annotated, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    SecretStr,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from swallowtail.config.values import Address, Duration, Listen, SecretUrl, Section, is_unexpanded
+
+_USUAL = Address("127.0.0.1", 4318)
+_SHORTEST_TOKEN = 16
+
+
+def fits_header(value: str) -> bool:
+    return re.fullmatch(r"[!-~](?:[ -~]*[!-~])?", value) is not None
+
+
+def _header_value(value: SecretStr) -> SecretStr:
+    if not fits_header(value.get_secret_value()):
+        raise ValueError("must be one line of plain ASCII, with no space at either end.")
+    return value
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+        raise ValueError('is not the name of a header. Write it like "X-Api-Key".')
+    return name
+
+
+def _strong(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value()
+    if len(text) < _SHORTEST_TOKEN and not is_unexpanded(text):
+        raise ValueError(
+            f"is under {_SHORTEST_TOKEN} characters. Make one with `openssl rand -hex 32`."
+        )
+    return token
+
+
+_HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
+_TEXT = {"type": "string"}
+_Tokens = Annotated[
+    tuple[Annotated[_HeaderValue, AfterValidator(_strong)], ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    WithJsonSchema({"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}),
+]
 
 
 class Server(Section):
-    listen: Listen = Address("127.0.0.1", 4318)
-    """For the API, /healthz and /readyz. Port 0 takes any free port."""
+    listen: Listen = _USUAL
+    """For OTLP, the API, /healthz, /readyz and /metrics. Port 0 takes any free port."""
+    ingest_tokens: _Tokens = ()
+    """They may send events and read /metrics, and cannot read events or act on alerts."""
+    require_token: bool = False
+    """Ask for a token on loopback too, as is needed behind a reverse proxy."""
+    tls_cert: str | None = None
+    """A PEM file with the certificate and its chain. It is read again when it changes."""
+    tls_key: str | None = None
+    """A PEM file with the private key, unless `tls_cert` holds that too."""
+
+    @field_validator("listen", mode="before")
+    @classmethod
+    def _despite_unset_variables(cls, value: object) -> object:
+        """Only a command that does not listen gets this far with one."""
+        return _USUAL if isinstance(value, str) and is_unexpanded(value) else value
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.tls_key and not self.tls_cert:
+            raise ValueError('has "tls_key" and no "tls_cert". Add the certificate\'s file.')
+        return self
 
 
 class Forward(Section):
-    pass
+    url: SecretUrl | None = None
+    """An OTLP/HTTP receiver. The default comes from the OTEL_EXPORTER_OTLP_* variables."""
+    token: _HeaderValue | None = None
+    """Sent as `Authorization: Bearer TOKEN`."""
+    headers: dict[Annotated[str, AfterValidator(_header_name)], _HeaderValue] = {}
+    """More headers for each request."""
+    ca_file: str | None = None
+    """A PEM file of the authorities to trust, instead of the usual ones."""
+    timeout: Duration = timedelta(seconds=30)
+    """How long the receiver may take to answer."""

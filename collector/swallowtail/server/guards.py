@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -32,8 +32,12 @@ def require_token(request: Request, tokens: Iterable[str]) -> None:
         raise Refusal(401, text, {"WWW-Authenticate": "Bearer"})
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    too_large = Refusal(413, f"The body is over {limit:,} bytes.", {"Connection": "close"})
+async def read_body(
+    request: Request, limit: int, grown: Callable[[int], None] | None = None
+) -> bytes:
+    """`grown` is told the size so far, and may raise."""
+    # The connection stays open, or a client that is still sending would never read the answer.
+    too_large = Refusal(413, f"The body is over {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
@@ -43,6 +47,8 @@ async def read_body(request: Request, limit: int) -> bytes:
                 body += piece
                 if len(body) > limit:
                     raise too_large
+                if grown:
+                    grown(len(body))
     except (TimeoutError, ClientDisconnect):
         raise Refusal(408, "The body did not arrive in time.", {"Connection": "close"}) from None
     return bytes(body)

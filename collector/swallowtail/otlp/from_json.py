@@ -1,0 +1,180 @@
+"""Reads an export request in OTLP's JSON. Unknown keys are ignored, and null means the default."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
+
+from swallowtail.otlp.logs import (
+    MAX_VALUES,
+    Budget,
+    Log,
+    MalformedError,
+    Scope,
+    TooLargeError,
+    from_bytes,
+    from_double,
+)
+from swallowtail.text import shorten
+
+# An escaped backslash, a whole surrogate pair, or half of one.
+_SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
+_MAX_REPAIRS = 100_000
+_Number = int | float | str | None
+
+
+class _Shape(msgspec.Struct, rename="camel", gc=False):
+    pass
+
+
+class _Value(_Shape):
+    string_value: str | None = None
+    int_value: _Number = None
+    bool_value: bool | None = None
+    double_value: float | str | None = None
+    bytes_value: str | None = None
+    array_value: "_Array | None" = None
+    kvlist_value: "_Pairs | None" = None
+
+
+class _Pair(_Shape):
+    key: str | None = None
+    value: _Value | None = None
+
+
+class _Array(_Shape):
+    values: list[_Value] | None = None
+
+
+class _Pairs(_Shape):
+    values: list[_Pair] | None = None
+
+
+class _Record(_Shape):
+    time_unix_nano: _Number = None
+    observed_time_unix_nano: _Number = None
+    severity_number: int | str | None = None
+    severity_text: str | None = None
+    event_name: str | None = None
+    body: _Value | None = None
+    attributes: list[_Pair] | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+
+
+class _Head(_Shape):
+    name: str | None = None
+    attributes: list[_Pair] | None = None
+
+
+class _ScopeLogs(_Shape):
+    scope: _Head | None = None
+    log_records: list[msgspec.Raw] | None = None
+
+
+class _ResourceLogs(_Shape):
+    resource: _Head | None = None
+    scope_logs: list[_ScopeLogs] | None = None
+
+
+class _Request(_Shape):
+    resource_logs: list[_ResourceLogs] | None = None
+
+
+_request = msgspec.json.Decoder(_Request).decode
+_record = msgspec.json.Decoder(_Record).decode
+
+
+def read(body: bytes) -> list[Scope]:
+    # Both bound what decoding can allocate. A value takes two braces and two commas.
+    if max(body.count(b"{"), body.count(b",")) > 3 * MAX_VALUES:
+        raise TooLargeError(f"The request has over {MAX_VALUES:,} values. Send fewer records.")
+    if b"\\ud" in body or b"\\uD" in body:  # JavaScript cuts strings in the middle of a pair
+        body = _SURROGATES.sub(lambda found: found[1] or b"\\ufffd", body, _MAX_REPAIRS)
+    try:
+        return list(_Reader().scopes(_request(body)))
+    except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        raise MalformedError(
+            f"The body is not an OTLP logs request in JSON: {shorten(cause, 300)}."
+        ) from None
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._budget = Budget()
+
+    def scopes(self, request: _Request) -> Iterator[Scope]:
+        for group in request.resource_logs or ():
+            self._budget.values(4 + 4 * len(group.scope_logs or ()))
+            resource = self._mapping((group.resource or _Head()).attributes)
+            for each in group.scope_logs or ():
+                head, records = each.scope or _Head(), each.log_records or ()
+                self._budget.records(len(records))
+                logs = [self._log(_record(raw), len(raw)) for raw in records]
+                yield Scope(resource, head.name or "", self._mapping(head.attributes), logs)
+
+    def _log(self, record: _Record, size: int) -> Log:
+        return Log(
+            _nanoseconds(record.time_unix_nano) or _nanoseconds(record.observed_time_unix_nano),
+            _severity(record.severity_number),
+            record.severity_text or "",
+            record.event_name or "",
+            self._value(record.body),
+            self._mapping(record.attributes),
+            bytes.fromhex(record.trace_id) if record.trace_id else b"",
+            bytes.fromhex(record.span_id) if record.span_id else b"",
+            size,
+        )
+
+    def _mapping(self, pairs: list[_Pair] | None) -> dict[str, Any]:
+        if not pairs:
+            return {}
+        self._budget.values(len(pairs))
+        return {pair.key or "": self._value(pair.value) for pair in pairs}
+
+    def _value(self, value: _Value | None) -> Any:
+        if value is None:
+            return None
+        if value.string_value is not None:
+            return value.string_value
+        if value.int_value is not None:
+            return _integer(value.int_value)
+        if value.double_value is not None:
+            return from_double(float(value.double_value))
+        if value.bytes_value is not None:
+            standard = value.bytes_value.replace("-", "+").replace("_", "/").rstrip("=")
+            return from_bytes(base64.b64decode(standard + "=" * (-len(standard) % 4), None, True))
+        if value.kvlist_value:
+            return self._mapping(value.kvlist_value.values)
+        if value.array_value:
+            members = value.array_value.values or []
+            self._budget.values(len(members))
+            return [self._value(member) for member in members]
+        return value.bool_value
+
+
+def _integer(number: int | float | str) -> int | float:
+    """JavaScript calls every whole number an integer, even one that is far beyond 64 bits."""
+    if isinstance(number, float):
+        if not number.is_integer():
+            raise ValueError(f"{number} is not an integer")
+        return int(number) if abs(number) < 1 << 64 else number
+    return int(number)
+
+
+def _nanoseconds(number: _Number) -> int:
+    time = _integer(number) if number else 0
+    if not 0 <= time < 1 << 64:
+        raise ValueError("a time is out of range")
+    return int(time)
+
+
+def _severity(number: int | str | None) -> int:
+    """The specification asks for an integer. Protobuf's own JSON printer writes the name."""
+    if isinstance(number, str):
+        return int(number) if number.isdigit() else SeverityNumber.Value(number)
+    return number or 0

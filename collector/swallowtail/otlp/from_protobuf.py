@@ -1,0 +1,143 @@
+"""Reads an export request in protobuf.
+
+The envelope is walked here and each record is parsed alone. Parsing the request whole would let
+64 MiB of empty messages take gigabytes before anything could count them.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+
+from swallowtail.otlp.logs import Budget, Log, MalformedError, Scope, from_bytes, from_double
+
+_COUNT_FIRST = 1 << 20  # a larger message has its members counted before it is parsed
+_FIXED_WIDTHS = {1: 8, 5: 4}
+_HEAD, _MEMBER = 1, 2  # the resource or the scope, and then its scopes or records
+
+
+def read(body: bytes) -> list[Scope]:
+    try:
+        return list(_Reader(body).scopes())
+    except (DecodeError, IndexError, RecursionError, UnicodeDecodeError):
+        raise MalformedError("The body is not an OTLP logs request in protobuf.") from None
+
+
+class _Reader:
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+        self._budget = Budget()
+
+    def scopes(self) -> Iterator[Scope]:
+        for number, start, end in self._members(0, len(self._body)):
+            if number == 1:
+                head, scopes = self._split(Resource, start, end)
+                resource = self._mapping(head.attributes)
+                for span in scopes:
+                    yield self._scope(resource, *span)
+
+    def _scope(self, resource: dict[str, Any], start: int, end: int) -> Scope:
+        head, records = self._split(InstrumentationScope, start, end)
+        logs = [self._log(*span) for span in records]
+        return Scope(resource, head.name, self._mapping(head.attributes), logs)
+
+    def _split(self, kind: Any, start: int, end: int) -> tuple[Any, list[tuple[int, int]]]:
+        head, spans = kind(), []
+        self._budget.values(4)  # about what an envelope costs to read
+        for number, first, last in self._members(start, end):
+            if number == _HEAD:
+                head = self._parse(kind, first, last)
+            elif number == _MEMBER:
+                spans.append((first, last))
+                if kind is InstrumentationScope:
+                    self._budget.records(1)
+        return head, spans
+
+    def _log(self, start: int, end: int) -> Log:
+        record = self._parse(LogRecord, start, end)
+        body = record.body
+        return Log(
+            record.time_unix_nano or record.observed_time_unix_nano,
+            record.severity_number,
+            record.severity_text,
+            record.event_name,
+            body.string_value or self._value(body),
+            self._mapping(record.attributes),
+            record.trace_id,
+            record.span_id,
+            end - start,
+        )
+
+    def _parse(self, kind: Any, start: int, end: int) -> Any:
+        if end - start > _COUNT_FIRST:
+            self._count(kind.DESCRIPTOR, start, end)
+        return kind.FromString(self._body[start:end])
+
+    def _count(self, descriptor: Any, start: int, end: int) -> None:
+        for number, first, last in self._members(start, end):
+            field = descriptor.fields_by_number.get(number)
+            if field and field.message_type:
+                self._count(field.message_type, first, last)
+
+    def _mapping(self, pairs: Any) -> dict[str, Any]:
+        self._budget.values(len(pairs))
+        found = {}
+        pair: KeyValue
+        for pair in pairs[:]:  # a slice is built in C, and is quicker than iterating
+            value = pair.value
+            found[pair.key] = value.string_value or value.int_value or self._value(value)
+        return found
+
+    def _value(self, value: Any) -> Any:
+        match kind := value.WhichOneof("value"):
+            case "string_value" | "int_value" | "bool_value":
+                return getattr(value, kind)
+            case "double_value":
+                return from_double(value.double_value)
+            case "bytes_value":
+                return from_bytes(value.bytes_value)
+            case "kvlist_value":
+                return self._mapping(value.kvlist_value.values)
+            case "array_value":
+                members = value.array_value.values
+                self._budget.values(len(members))
+                return [self._value(member) for member in members]
+        return None
+
+    def _members(self, position: int, end: int) -> Iterator[tuple[int, int, int]]:
+        """The number and the span of each field that has a length."""
+        body, spend = self._body, self._budget.values
+        while position < end:
+            spend(1)
+            key, position = _varint(body, position)
+            if key < 8 or key >> 32:
+                raise DecodeError
+            if key & 7 == 2:
+                length, start = _varint(body, position)
+                if (position := start + length) <= end:
+                    yield key >> 3, start, position
+            elif key & 7 == 0:
+                position = _varint(body, position)[1]
+            elif key & 7 in _FIXED_WIDTHS:
+                position += _FIXED_WIDTHS[key & 7]
+            else:
+                raise DecodeError
+        if position > end:
+            raise DecodeError
+
+
+def _varint(body: bytes, position: int) -> tuple[int, int]:
+    number = body[position]
+    if number < 128:
+        return number, position + 1
+    number &= 127
+    for shift in (7, 14, 21, 28, 35, 42, 49, 56, 63):
+        position += 1
+        byte = body[position]
+        number |= (byte & 127) << shift
+        if byte < 128:
+            return number, position + 1
+    raise DecodeError

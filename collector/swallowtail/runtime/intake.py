@@ -1,0 +1,137 @@
+"""The queue between the OTLP route and the collector's loop. A request ends with its commit."""
+
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from swallowtail.errors import SwallowtailError
+from swallowtail.model.events import Batch
+from swallowtail.otlp.admission import Admission
+from swallowtail.otlp.requests import Arrival, Export
+from swallowtail.runtime.collector import Collector
+from swallowtail.store.receipts import Receipts
+
+RECEIPTS_LAST = timedelta(days=7)
+QUEUE_BYTES = 16 << 20  # for small requests, and as much again for large ones
+_LARGE = 1 << 20
+_BATCH_BYTES = 4 << 20  # keeps a step short, whatever is waiting
+_EXPIRE_EVERY = timedelta(hours=1)
+_CATCH_UP_PATIENCE = timedelta(seconds=30)  # for a shipper that dies in the middle of one
+
+
+@dataclass(eq=False)
+class _Ticket:
+    export: Export
+    done: Future[None] = field(default_factory=Future)
+    taken: int = 0  # arrivals that are in a batch
+    claimed: bool = False
+
+
+class OtlpIntake:
+    def __init__(self, collector: Collector) -> None:
+        self.duplicates = 0  # since the start
+        self._collector = collector
+        self._receipts = Receipts(collector.store)
+        self._lock = threading.Lock()
+        self._tickets: list[_Ticket] = []
+        self._closed = False
+        self._catching_up: dict[str, datetime] = {}
+        # Not at the start, so that after a long stop the senders' retries come first.
+        self._expired_at = collector.clock()
+
+    @property
+    def queued(self) -> int:
+        with self._lock:
+            return sum(len(each.export.arrivals) - each.taken for each in self._tickets)
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self._tickets)
+
+    @property
+    def is_catching_up(self) -> bool:
+        return bool(self._catching_up)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why nothing can be accepted for now."""
+        if self._closed:
+            return "The collector is stopping."
+        return "The collector cannot store events for now." if self._collector.alarm.cause else None
+
+    def submit(self, export: Export) -> Future[None]:
+        """The future ends once all of it is durable."""
+        ticket, large = _Ticket(export), export.size > _LARGE
+        with self._lock:
+            sizes = (each.export.size for each in self._tickets)
+            if sum(size for size in sizes if (size > _LARGE) == large) >= QUEUE_BYTES:
+                raise SwallowtailError("The collector's queue is full.")
+            self._tickets.append(ticket)
+        self._collector.wake()
+        return ticket.done
+
+    def withdraw(self, done: Future[None]) -> bool:
+        """Take a request back, unless some of it is being stored."""
+        with self._lock:
+            before = len(self._tickets)
+            self._tickets = [t for t in self._tickets if t.done is not done or t.claimed]
+            return len(self._tickets) < before
+
+    def close(self) -> None:
+        self._closed = True
+
+    def fill(self, batch: Batch, now: datetime) -> None:
+        """Whatever can fail comes before the first change, so that a retry starts clean."""
+        self._expire(now)
+        if not (shares := self._claim()):
+            return
+        collector = self._collector
+        receipts = [each.receipt for _, share in shares for each in share if each.receipt]
+        known, state = self._receipts.latest(receipts), collector.store.state()
+        admission = Admission(collector.classifier, collector.ids, state, known, batch, now)
+        for ticket, share in shares:
+            for arrival in share:
+                admission.add(arrival, ticket.export)
+            ticket.taken += len(share)
+            self._note_catch_up(ticket.export, now)
+        admission.finish()
+        self._receipts.note(batch.receipts)
+        self.duplicates += admission.duplicates
+
+    def committed(self) -> None:
+        with self._lock:
+            ended = [t for t in self._tickets if t.claimed and t.taken == len(t.export.arrivals)]
+            self._tickets = [each for each in self._tickets if each not in ended]
+        for ticket in ended:
+            ticket.done.set_result(None)
+
+    def _claim(self) -> list[tuple[_Ticket, list[Arrival]]]:
+        """Small requests are taken whole. Large ones have a share of their own, in pieces."""
+        shares, room = [], {False: _BATCH_BYTES, True: _BATCH_BYTES // 2}
+        with self._lock:
+            for ticket in self._tickets:
+                arrivals, end = ticket.export.arrivals, ticket.taken
+                if room[large := ticket.export.size > _LARGE] <= 0:
+                    continue
+                while end < len(arrivals) and (room[large] > 0 or not large):
+                    room[large] -= arrivals[end].size
+                    end += 1
+                ticket.claimed = True
+                shares.append((ticket, arrivals[ticket.taken : end]))
+        return shares
+
+    def _note_catch_up(self, export: Export, now: datetime) -> None:
+        for feed, going_on in export.catching_up.items():
+            if going_on:
+                self._catching_up[feed] = now
+            else:
+                self._catching_up.pop(feed, None)
+
+    def _expire(self, now: datetime) -> None:
+        for feed, heard in list(self._catching_up.items()):
+            if abs(now - heard) > _CATCH_UP_PATIENCE:
+                del self._catching_up[feed]
+        if abs(now - self._expired_at) >= _EXPIRE_EVERY:
+            self._expired_at = now
+            self._receipts.expire(now - RECEIPTS_LAST)

@@ -1,0 +1,88 @@
+"""Which records from the network are stored already."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from swallowtail.model.events import Receipt
+from swallowtail.store.database import Store
+from swallowtail.store.rows import as_json
+
+_BITS = 1 << 28
+_PROBES = 4
+_LOW_HALF = "(id::UHUGEINT & 18446744073709551615)::UBIGINT"
+
+
+class Receipts:
+    """The table has no index, so a Bloom filter spares new records a scan of it.
+
+    The filter has a fixed size. As it fills, look-ups get slower and stay right.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._filter: Any = None
+        self._expired = 0  # receipts that the filter holds and the table no longer does
+
+    def latest(self, ids: Sequence[str]) -> dict[str, Receipt]:
+        """Of those that have one. Each id is 32 hexadecimal digits."""
+        if not ids:
+            return {}
+        if self._filter is None:
+            self._filter = self._load()
+        places, masks = _probes(_keys(ids))
+        likely = ((self._filter[places] & masks) != 0).all(axis=0).nonzero()[0]
+        if not len(likely):
+            return {}
+        with self._store.reader(deadline=None) as rows:
+            found = rows.load(
+                Receipt,
+                "SELECT * REPLACE (replace(id::VARCHAR, '-', '') AS id) FROM receipts "
+                "WHERE receipts.id IN (SELECT unnest(from_json(?, '[\"UUID\"]'))) "
+                "ORDER BY revision",
+                as_json([ids[index] for index in likely]),
+            )
+        return {receipt.id: receipt for receipt in found}
+
+    def note(self, added: Sequence[Receipt]) -> None:
+        """They are about to be stored."""
+        if added and self._filter is not None:
+            _add(self._filter, _keys([receipt.id for receipt in added]))
+
+    def expire(self, before: datetime) -> None:
+        with self._store.transaction() as tx:
+            self._expired += tx.rows.value("DELETE FROM receipts WHERE received < ?", before)
+        if self._expired > _BITS // 64:
+            self._filter, self._expired = None, 0
+
+    def _load(self) -> Any:
+        import numpy
+
+        bits = numpy.zeros(_BITS // 8, numpy.uint8)
+        with self._store.reader(deadline=None) as rows:
+            keys: Any = rows.run(f"SELECT {_LOW_HALF} FROM receipts").to_arrow_reader(1 << 18)
+            for piece in keys:
+                _add(bits, numpy.from_dlpack(piece.column(0)))  # `to_numpy` would import pandas
+        return bits
+
+
+def _keys(ids: Sequence[str]) -> Any:
+    import numpy
+
+    return numpy.frombuffer(bytes.fromhex("".join(ids)), ">u8")[1::2].astype(numpy.uint64)
+
+
+def _probes(keys: Any) -> tuple[Any, Any]:
+    """For each probe and key, a byte of the filter and a bit of that byte."""
+    import numpy
+
+    steps = numpy.arange(_PROBES, dtype=numpy.uint64)[:, None]
+    bits = (keys + steps * (keys >> 32 | 1)) % _BITS
+    return bits >> 3, (1 << (bits & 7)).astype(numpy.uint8)
+
+
+def _add(bits: Any, keys: Any) -> None:
+    import numpy
+
+    places, masks = _probes(keys)
+    numpy.bitwise_or.at(bits, places.ravel(), masks.ravel())
