@@ -20,7 +20,7 @@ class Score(NamedTuple):
     tags: int | None
     failing: int | None
     sites: int | None  # None when the source was not scanned
-    failures: int
+    failures: int | None  # None when there were none, but most of the period was not watched
     before: int | None  # None when the two periods were not watched alike
     daily: list[int]
     watched: list[bool]
@@ -109,6 +109,7 @@ def _score(dossier: Dossier, domain: str, group: list[Activity], findings: list[
     evidence, scan, keys = dossier.evidence, dossier.scan, {each.key for each in group}
     feeds = sorted({feed for each in group for feed in each.feeds})
     tagged, failures = domain != "untagged", sum(each.failures for each in group)
+    watched = any(f.watched >= 0.5 for f in evidence.feeds if not feeds or f.id in feeds)
     own = [each for each in findings if keys.intersection(each.subjects)]
     if own:
         state = "act now" if own[0].rating.score >= URGENT else "attention"
@@ -123,7 +124,7 @@ def _score(dossier: Dossier, domain: str, group: list[Activity], findings: list[
         tags=len(group) if tagged else None,
         failing=sum(bool(each.failures) for each in group) if tagged else None,
         sites=sum(len(scan.sites.get(key, ())) for key in keys) if scan and tagged else None,
-        failures=failures,
+        failures=failures if failures or watched else None,
         before=sum(each.failures_before for each in group) if evidence.can_compare(feeds) else None,
         daily=[sum(each.daily[age] for each in group) for age in range(evidence.days)],
         watched=evidence.watched_days(feeds),

@@ -98,6 +98,6 @@ class Evidence(Struct, kw_only=True):
     def can_compare(self, feeds: list[str]) -> bool:
         """Whether the period before was watched about as well as this one."""
         among = [feed for feed in self.feeds if not feeds or feed.id in feeds]
-        return any(feed.watched for feed in among) and all(
+        return any(feed.watched_before >= 0.5 for feed in among) and all(
             abs(feed.watched - feed.watched_before) <= 0.1 for feed in among
         )

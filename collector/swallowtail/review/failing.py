@@ -60,6 +60,15 @@ class Subject:
     def runs(self) -> list[Run]:
         return [run for run in self.dossier.evidence.unhealed if run.tag == self.tag]
 
+    @property
+    def heals(self) -> bool:
+        """Whether a retry succeeded in the period, and none is a day overdue."""
+        evidence = self.dossier.evidence
+        retries = evidence.retries.get(self.key)
+        overdue = any(evidence.now - run.last_seen > timedelta(days=1) for run in self.runs)
+        healed = retries.last_healed if retries else None
+        return healed is not None and healed >= evidence.since and not overdue
+
     def alert(self, rule: str) -> Alert | None:
         return next((alert for alert in self.alerts if alert.rule == rule), None)
 
@@ -98,8 +107,9 @@ class Subject:
 def failing(dossier: Dossier) -> Iterator[Finding]:
     """Each subject gets the first finding that fits it, and that carries all its alerts."""
     evidence, alerts = dossier.evidence, defaultdict(list)
+    specimens = {each.id for each in evidence.specimens}
     for alert in evidence.alerts:
-        if alert.is_open and not alert.specimen and alert.rule not in WATCH_RULES:
+        if alert.is_open and alert.specimen not in specimens and alert.rule not in WATCH_RULES:
             own = alert.rule in dossier.config.settings.custom_rules
             alerts[alert.tag or (f"rule {alert.subject}" if own else alert.subject)].append(alert)
     for key in {*alerts, *(key for key, each in evidence.activity.items() if each.failures)}:
@@ -182,7 +192,7 @@ def _release_at(dossier: Dossier, alert: Alert) -> Release | None:
 
 def _worsening(subject: Subject) -> Rating:
     impact = "medium" if subject.impact == "low" else subject.impact
-    return Rating(impact, subject.likelihood, "manual")
+    return Rating(impact, subject.likelihood, "automatic" if subject.heals else "manual")
 
 
 def _persistent(subject: Subject) -> Finding | None:
@@ -215,12 +225,7 @@ def _custom(subject: Subject) -> Finding | None:
 
 
 def _unproven(subject: Subject) -> Finding | None:
-    evidence = subject.dossier.evidence
-    if subject.dossier.config.registry.domain_of(subject.tag) != NEVER_LOSE_DATA:
-        return None
-    retries = evidence.retries.get(subject.key)
-    overdue = any(evidence.now - run.last_seen > timedelta(days=1) for run in subject.runs)
-    if retries and retries.last_healed and retries.last_healed >= evidence.since and not overdue:
+    if subject.dossier.config.registry.domain_of(subject.tag) != NEVER_LOSE_DATA or subject.heals:
         return None
     return subject.finding(
         f"{subject.name} failed, and no retry was seen to succeed",
@@ -260,7 +265,7 @@ def _bug(subject: Subject) -> Finding | None:
         return None
     return subject.finding(
         f"{subject.name} is swallowing a programming error",
-        Rating(subject.impact, subject.likelihood, "manual"),
+        Rating(subject.impact, subject.likelihood, "automatic" if subject.heals else "manual"),
         f"Trace {code(subject.error, 60)} in {subject.name} to its input.",
         "the step now succeeds",
     )
@@ -282,7 +287,7 @@ def _over_ceiling(subject: Subject) -> Finding | None:
     )
 
 
-_FALLS_BACK = "only this feature is lost, and that its failure is logged"
+_FALLS_BACK = "the caller carries on, and that the failure is logged"
 _CHECKS: tuple[Callable[[Subject], Finding | None], ...] = (
     _not_healing,
     _loud,

@@ -11,6 +11,7 @@ from swallowtail.config.registry import Registry
 from swallowtail.review import chance
 from swallowtail.review.sides import Count, Side, Sides
 
+_NOTABLE = 1.1  # with large counts, even a change of 1% is more than chance
 # In the order of the table.
 Outcome = Literal[
     "new loud tag",
@@ -135,7 +136,7 @@ def _over(ceiling: Ceiling, old: Measure | None, new: Measure) -> Iterator[tuple
         yield "rise", _is_above(new, old, ceiling.rise)
 
 
-def _is_above(one: Measure, other: Measure, times: float = 1) -> bool:
+def _is_above(one: Measure, other: Measure, times: float) -> bool:
     return chance.above_other(one.failures, one.hours, other.failures, other.hours, times)
 
 
@@ -152,6 +153,6 @@ def _outcome(
         return "no baseline"
     if new.failures and not old.failures:
         return "new"
-    if _is_above(new, old):
+    if _is_above(new, old, _NOTABLE):
         return "higher"
-    return "lower" if _is_above(old, new) else "no clear change"
+    return "lower" if _is_above(old, new, _NOTABLE) else "no clear change"

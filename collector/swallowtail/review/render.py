@@ -76,7 +76,7 @@ def _figures(score: Score) -> list[str]:
     return [
         f"{score.failing:,} of {score.tags:,}" if tagged else "-",
         f"{score.sites:,}" if score.sites is not None else "not scanned" if tagged else "-",
-        f"{score.failures:,}" if score.failures or any(score.watched[-1:]) else "unknown",
+        "unknown" if score.failures is None else f"{score.failures:,}",
         "unknown" if score.before is None else f"{score.before:,}",
     ]
 

@@ -6,8 +6,9 @@ quarter of one, so a canary's rate is what the whole fleet would show.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct, field, structs
@@ -17,6 +18,7 @@ from swallowtail.errors import UsageError
 
 Watched = Mapping[str, set[int]]  # epoch hours, by feed
 _LINGERS = timedelta(hours=26)  # a host that says nothing for longer may no longer exist
+_GLIMPSE = 0.1  # an empty window that was watched for less than this share shows nothing
 _SHORTEST = timedelta(minutes=1)
 
 
@@ -30,16 +32,15 @@ class Window(NamedTuple):
         except OverflowError:
             raise UsageError("That period starts too long ago. Give a later start.") from None
 
-    def hours(self) -> Iterator[tuple[int, float]]:
-        """Each epoch hour that it touches, and how much of it."""
+    def overlaps(self, hours: list[int]) -> Iterator[tuple[int, float]]:
+        """Those of these sorted epoch hours that it touches, and how much of each."""
         start, end = self.since.timestamp() / 3600, self.until.timestamp() / 3600
-        for hour in range(int(start), int(end) + 1):
+        for hour in hours[bisect_left(hours, start // 1) : bisect_left(hours, end)]:
             if (share := min(end, hour + 1) - max(start, hour)) > 0:
                 yield hour, share
 
-    def watched(self, hours: set[int]) -> float:
-        start, end = self.since.timestamp() / 3600, self.until.timestamp() / 3600
-        return sum(max(0, min(end, hour + 1) - max(start, hour)) for hour in hours)
+    def watched(self, hours: Iterable[int]) -> float:
+        return sum(share for _, share in self.overlaps(sorted(hours)))
 
     @property
     def length(self) -> float:
@@ -121,26 +122,38 @@ def release_side(stints: list[Stint], version: str, watched: Watched, now: datet
     own = [(stint, span) for stint, span in spans if stint.version == version]
     if not own:
         return Side(release=version)
-    since, until = min(span.since for _, span in own), max(span.until for _, span in own)
-    running: dict[tuple[str, int], float] = defaultdict(float)
-    fleet: dict[tuple[str, int], float] = defaultdict(float)
-    for stint, span in spans:
-        for hour, share in Window(max(span.since, since), min(span.until, until)).hours():
-            if any(hour in watched.get(feed, ()) for feed in stint.feeds):
-                fleet[stint.service, hour] += share
-                running[stint.service, hour] += share * (stint.version == version)
-    lengths = dict(Window(since, until).hours())
+    life = Window(min(span.since for _, span in own), max(span.until for _, span in own))
+    running = _host_hours(own, life, watched)
+    fleet = _host_hours(spans, life, watched)
+    lengths = dict(life.overlaps(sorted({hour for _, hour in running})))
     hours: dict[str, float] = defaultdict(float)
     for (service, hour), share in running.items():
         hours[service] += share / max(fleet[service, hour] / lengths[hour], 1)
     return Side(
         release=version,
-        since=since,
-        until=until,
+        since=life.since,
+        until=life.until,
         hosts=len({stint.host for stint, _ in own}),
         hours=dict(hours),
-        watched=sum(lengths[hour] for hour in {hour for (_, hour), n in running.items() if n}),
+        watched=sum(lengths.values()),
     )
+
+
+def _host_hours(
+    spans: list[tuple[Stint, Window]], within: Window, watched: Watched
+) -> dict[tuple[str, int], float]:
+    """For each service and watched hour, how many hosts ran it."""
+
+    @cache
+    def hours_of(feeds: frozenset[str]) -> list[int]:
+        return sorted({hour for feed in feeds for hour in watched.get(feed, ())})
+
+    found: dict[tuple[str, int], float] = defaultdict(float)
+    for stint, span in spans:
+        inside = Window(max(span.since, within.since), min(span.until, within.until))
+        for hour, share in inside.overlaps(hours_of(frozenset(stint.feeds))):
+            found[stint.service, hour] += share
+    return found
 
 
 def _backdated(stints: list[Stint]) -> list[Stint]:
@@ -178,18 +191,18 @@ def _spans(stints: list[Stint], now: datetime) -> Iterator[tuple[Stint, Window]]
 
 
 def _retirements(stints: list[Stint]) -> dict[tuple[str, str], datetime]:
-    """A release has left the fleet when another has started somewhere since it was last seen."""
+    """A release has left the fleet when a newer one has been heard since it was last seen."""
     last: dict[tuple[str, str], datetime] = {}
     born: dict[tuple[str, str], datetime] = {}
     for stint in stints:
         key = stint.service, stint.version
         born.setdefault(key, stint.first_seen)
         last[key] = max(stint.last_seen, last.get(key, stint.last_seen))
-    retired, newer = {}, dict[str, datetime]()
+    retired, newer, heard = {}, dict[str, datetime](), dict[str, datetime]()
     for key in reversed(born):
-        if key[0] in newer:
+        if heard.get(key[0], last[key]) > last[key]:
             retired[key] = max(last[key], newer[key[0]])
-        newer[key[0]] = born[key]
+        newer[key[0]], heard[key[0]] = born[key], max(last[key], heard.get(key[0], last[key]))
     # A service that has said nothing since is taken to have moved on with the others.
     ends = {version: end for (_, version), end in sorted(retired.items(), key=lambda each: each[1])}
     return {key: max(last[key], ends[key[1]]) for key in born if key[1] in ends} | retired
@@ -205,11 +218,13 @@ def window_side(window: Window, own: list[Count], other: list[Count], watched: W
         return window.watched({hour for feed in among for hour in watched.get(feed, ())})
 
     used = {feed for among in feeds.values() for feed in among}
+    if not own and hours(used or set(watched)) < _GLIMPSE * window.length:
+        return Side(since=window.since, until=window.until)
     return Side(
         since=window.since,
         until=window.until,
         counts=own,
         hours={service: hours(among) for service, among in feeds.items()},
         watched=hours(used or set(watched)),
-        thin=sorted(feed for feed in used if hours({feed}) < 0.9 * window.length),
+        thin=sorted(feed for feed in used or watched if hours({feed}) < 0.9 * window.length),
     )

@@ -148,7 +148,8 @@ def compare(service: Service, params: Pair) -> Sides:
     with service.store.reader() as rows:
         if True in windows:
             return _windows(service, rows, params)
-        scope = EventFilter(service=params.service, host=params.host)
+        until = sides.up_to(service.clock())  # a wrongly dated record is not the newest release
+        scope = EventFilter(service=params.service, host=params.host, until=until)
         stints = convert(review.stints(rows, scope), list[Stint])
         if stints or windows:
             return _releases(service, rows, params, stints)

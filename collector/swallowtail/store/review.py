@@ -14,7 +14,7 @@ _KEY = "coalesce(tag, if(list_contains(?::VARCHAR[], fingerprint), fingerprint, 
 
 _CAUSES_SQL = f"""
 WITH counted AS (
-    SELECT {_KEY} AS key, sum(weight)::BIGINT AS failures, arg_max(id, time) AS id
+    SELECT {_KEY} AS key, sum(weight)::BIGINT AS failures, arg_max(id, (time, id)) AS id
     FROM events WHERE failure AND {{where}} GROUP BY key, fingerprint, corruption, contention
 ), chosen AS (
     FROM counted
