@@ -143,6 +143,8 @@ def _persistent(context: Context, series: Series, watched: dict[str, set[int]]) 
         first -= 1
     before = range(first - max(1, rule.after_quiet.days), first)
     is_new = days.isdisjoint(before) and _was_observed(context, series, watched, before)
+    # The series goes back only so far, and the days before it are not known to be quiet.
+    is_new &= first - min(len(before), 28) > today - HISTORY.days
     if is_open or (last - first + 1 >= rule.days and is_new):
         began = min(hour for hour, n in series.failures.items() if n > 0 and hour >= first * 24)
         signal = _signal(context, "persistent", series, began)
