@@ -36,7 +36,9 @@ class Config:
     @cached_property
     def own_paths(self) -> tuple[str, ...]:
         """What a folder or a glob among the sources must not take in."""
-        own = (self.settings.data_dir, self.settings.registry, SETTINGS_NAME)
+        own = [self.settings.data_dir, self.settings.registry, SETTINGS_NAME]
+        if (archive := self.settings.archive) and not archive.bucket_path:
+            own.append(archive.path)
         return tuple(os.path.realpath(self.path(each)) for each in own)
 
     @cached_property
