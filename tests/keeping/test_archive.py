@@ -198,6 +198,14 @@ def test_another_place_gets_what_the_store_still_holds(world, keep, folder):
     assert archived(world.folder / "second", NUMBER) == [0, 1]
 
 
+def test_an_archive_among_the_logs_is_not_read_as_one(world, keep):
+    world.configure(ARCHIVE.replace("*.log", "**/*").replace('"archive"', '"logs/archive"'))
+    log(world, range(2))
+    keep()
+    assert archived(world.logs / "archive", NUMBER) == [0, 1]
+    assert [each["source"] for each in world.status()["sources"]] == [str(world.logs / "app.log")]
+
+
 def test_a_bucket_gets_the_same_files(world, keep, s3):
     log(world, range(4))
     keep()

@@ -65,8 +65,8 @@ def scratch(data: Path) -> Iterator[Path]:
 def sweep(data: Path) -> None:
     """Remove what killed processes left behind."""
     for folder in data.glob("staging/*"):
-        # domain: info - it is in use, or has just been removed
-        with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        alone = _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(OSError), alone:  # domain: info - it is in use, or has just been removed
             if time.time() - folder.stat().st_mtime > _HANDOVER:
                 shutil.rmtree(folder)
 
