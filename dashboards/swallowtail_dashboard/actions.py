@@ -34,10 +34,13 @@ def end_buttons(visit: Visit, silences: Sequence[Mapping[str, Any]]) -> None:
         st.button(
             f"End silence {each['id']}",
             disabled=visit.down,
-            on_click=_act,
-            args=("end-silence",),
-            kwargs={"id": each["id"]},
+            on_click=_end_silence,
+            args=(each["id"],),
         )
+
+
+def _end_silence(id: str) -> None:
+    _act("view-end-silence", id=id)
 
 
 def outcome(visit: Visit) -> None:
@@ -49,10 +52,8 @@ def outcome(visit: Visit) -> None:
 def _act(call: str, /, **params: Any) -> bool:
     if (user := current_user()) is None:
         return False
-    # Ending a silence takes no name.
-    signed = params if call == "end-silence" else params | {"by": user}
     try:
-        collector().act(call, signed)
+        collector().act(call, params | {"by": user})
     except SwallowtailError as error:  # domain: info - the page shows it
         st.session_state[_FAILURE] = st.query_params.to_dict(), str(error)
         return False

@@ -7,6 +7,7 @@ import streamlit as st
 
 from swallowtail import __version__
 from swallowtail.errors import NotFoundError, SwallowtailError
+from swallowtail.logs import log
 from swallowtail_dashboard import health, identity
 from swallowtail_dashboard.launch import launch
 from swallowtail_dashboard.markup import asset
@@ -31,6 +32,7 @@ PAGES: dict[str, tuple[str, Callable[[Visit], None]]] = {
     "inventory": ("Inventory", inventory.show),
     "pipeline": ("Pipeline", pipeline.show),
 }
+_BUG = "The dashboard hit a bug. The collector's log has the traceback."
 _STYLES = ("base.css", "frame.css", "content.css", "charts.css")
 
 
@@ -65,6 +67,9 @@ def _draw(path: str) -> None:
             PAGES[path][1](visit)
         except SwallowtailError as error:  # domain: info - the page says what went wrong
             visit.show("problem", error=str(error), missing=isinstance(error, NotFoundError))
+        except Exception as error:  # domain: degrade-silently - the frame and other pages work
+            log.error("dashboard_page_failed", page=path or "/", error=repr(error), exc_info=True)
+            visit.show("problem", error=_BUG, missing=False)
 
 
 def _frame(visit: Visit) -> None:

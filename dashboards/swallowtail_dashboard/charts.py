@@ -29,7 +29,7 @@ class Column(NamedTuple):
     parts: list[tuple[str, float]]  # from the bottom: colour and height
     tip: str
     href: str
-    unwatched: bool = False
+    kind: str = ""
 
 
 @dataclass
@@ -60,13 +60,18 @@ class Axis:
         return self.start + bucket * self.step
 
     def at(self, time: str | datetime) -> float:
-        return round(100 * ((moment(time) - self.start) / (self.step * self.buckets)), 2)
+        span: timedelta = self.step * self.buckets
+        return round(100 * ((moment(time) - self.start) / span), 2)
 
     def name(self, bucket: int) -> str:
         first, last = self.edge(bucket), self.edge(bucket + 1)
         same_day = self.step < timedelta(days=1)
         until = f"{self.times.local(last):%H:%M}" if same_day else self.times.short(last)
         return f"{self.times.short(first)} – {until}" + (" (so far)" if last > self.end else "")
+
+    def kind(self, bucket: int) -> str:
+        """A bucket that is still filling is drawn paler, lest it pass for a recovery."""
+        return "filling" if self.edge(bucket + 1) > self.end else ""
 
     def zoom(self, bucket: int) -> dict[str, str | None]:
         return between(self.edge(bucket), self.edge(bucket + 1))
@@ -146,6 +151,6 @@ def stacked(
         ]
         tip += [f"Total\t{total:,}", *([f"Period before\t{before[bucket]:,}"] if before else [])]
         parts = [(colour(name), round(100 * n / top, 2)) for name, n in present.items()]
-        columns.append(Column(parts, "\n".join(tip), href(bucket)))
+        columns.append(Column(parts, "\n".join(tip), href(bucket), axis.kind(bucket)))
     description = f"{sum(totals):,} in all, and at most {max(totals):,} per {axis.unit}"
     return Plot(description, columns, levels, axis.ticks(), line(before, top) if before else "")

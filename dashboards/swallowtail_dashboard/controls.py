@@ -53,14 +53,14 @@ def choice(visit: Visit, name: str, options: Sequence[str], width: int = 160) ->
     )
 
 
-def switch(visit: Visit, name: str, options: Sequence[str]) -> str:
+def switch(visit: Visit, name: str, options: Sequence[str], label: str = "{}") -> str:
     """One of our own words, the first by default."""
     chosen = visit.place.get(name) or options[0]
     chosen = chosen if chosen in options else options[0]
     st.segmented_control(
         name.capitalize(),
         options,
-        format_func=str.capitalize,
+        format_func=lambda option: label.format(option).capitalize(),
         required=True,
         key=_follow(name, chosen),
         on_change=_publish,

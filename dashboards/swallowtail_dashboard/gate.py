@@ -16,7 +16,8 @@ _LONGEST_FORM = 4096
 _HEADERS = {
     # Nothing loads from elsewhere, and no script runs from markup.
     "Content-Security-Policy": (
-        "default-src 'self'; script-src 'self' blob: 'wasm-unsafe-eval'; "
+        "default-src 'self'; script-src 'self' blob: 'wasm-unsafe-eval' "
+        "'sha256-THxz9J9+wf7rhwR2YkXJoSZ13UCmYyC+3lNDv2+8ugA='; "  # one line in Streamlit's page
         "style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self' data:; "
         "object-src 'none'; base-uri 'self'; form-action 'self'; frame-ancestors 'none'"
     ),

@@ -49,13 +49,13 @@ class Place:
         whole = f"{span.days} days" if span.days > 1 and not span.seconds else format_duration(span)
         return f"last {names.get(self.range or '', whole)}"
 
-    def link(self, page: str, **params: object) -> str:
+    def link(self, page: str, /, **params: object) -> str:
         """To another page, in the same range and zone. None takes a parameter out."""
         kept: dict[str, object] = {**self.given(*_CARRIED), **params}
         query = urlencode({k: v for k, v in kept.items() if v is not None}, safe=":/")
         return f"./{page}{'?' if query else ''}{query}"
 
-    def here(self, **changes: object) -> str:
+    def here(self, /, **changes: object) -> str:
         return self.link(self.page, **{**self.query, "after": None, "page": None, **changes})
 
     def _zone(self, browser_zone: str | None) -> ZoneInfo:

@@ -22,6 +22,7 @@ _OPTIONS = {
     "client.toolbarMode": "minimal",
     "global.developmentMode": False,
     "global.disableWidgetStateDuplicationWarning": True,
+    "logger.enableRich": False,
     "logger.hideWelcomeMessage": True,
     "logger.level": "error",
     "runner.postScriptGC": False,
@@ -48,8 +49,7 @@ _THEME = {
 
 
 def serve(host: str, port: int) -> None:
-    # Streamlit finds these two by calling out to the internet, when it checks an origin.
-    net_util.get_internal_ip = net_util.get_external_ip = lambda: None  # type: ignore[assignment]
+    forget_own_addresses()
     started = launch()
     hosts = allowed_hosts(started.settings, host)
     application = st.App(app.main, secrets=_secrets(started))
@@ -64,6 +64,11 @@ def serve(host: str, port: int) -> None:
         timeout_graceful_shutdown=1,
         ws_max_size=config.get_option("server.maxUploadSize") << 20,
     )
+
+
+def forget_own_addresses() -> None:
+    """Streamlit finds these two by calling out to the internet, when it checks an origin."""
+    net_util.get_internal_ip = net_util.get_external_ip = lambda: None  # type: ignore[assignment]
 
 
 def allowed_hosts(settings: Dashboard, host: str) -> list[str]:

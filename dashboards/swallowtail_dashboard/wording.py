@@ -47,7 +47,7 @@ def change(now: float, before: float | None) -> tuple[str, str]:
         return ("up", "▲ new") if now else ("flat", "–")
     ratio = now / before
     words = f"{ratio:,.1f}×" if ratio >= 2 else f"{ratio - 1:+.0%}".replace("-", "−")
-    if abs(now - before) <= max(2 * (now + before) ** 0.5, 0.1 * before):
+    if abs(now - before) <= max(3 * (now + before) ** 0.5, 0.1 * before):
         return "flat", "0%" if abs(ratio - 1) < 0.005 else words
     return ("up", f"▲ {words}") if ratio > 1 else ("down", f"▼ {words}")
 

@@ -19,7 +19,8 @@ def examples(rows: Rows, last_failures: Collection[datetime | None]) -> dict[str
     found = rows.dicts(
         "SELECT tag, fingerprint, any_value(left(message, 300)) AS message, "
         "any_value(error_type) AS error_type, any_value(left(error, 300)) AS error FROM events "
-        f"WHERE failure AND time IN ({', '.join('?' * len(times))}) GROUP BY ALL ORDER BY max(time)",
+        f"WHERE failure AND time IN ({', '.join('?' * len(times))}) GROUP BY ALL "
+        "ORDER BY max(time)",
         *times,
     )
     return {key: row for row in found for key in (row["tag"], row["fingerprint"]) if key}

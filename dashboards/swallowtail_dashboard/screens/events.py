@@ -17,13 +17,13 @@ def show(visit: Visit) -> None:
     controls.heading(visit, "Events")
     bar = controls.toolbar()
     with bar:
-        controls.search(visit, "Search messages, errors and fields")
+        controls.search(visit, "Search text")
         kind = controls.switch(visit, "show", tuple(_KINDS))
-        controls.choice(visit, "domain", visit.domains, width=150)
+        controls.choice(visit, "domain", visit.domains, width=140)
     filters = {"search": place.get("q"), **place.given(*_FILTERS), **_KINDS[kind]}
     data = visit.ask("view-events", **place.period, **filters)
     with bar:
-        for name, width in (("tag", 190), ("host", 125), ("service", 135)):
+        for name, width in (("tag", 185), ("host", 115), ("service", 130)):
             controls.choice(visit, name, data["facets"][name], width)
     measure = "failures" if kind == "failures" else "events"
     series = {n: each[measure] for n, each in (data["counts"] or {}).get("domains", {}).items()}

@@ -11,6 +11,7 @@ from swallowtail_dashboard.launch import launch
 from swallowtail_dashboard.place import Place
 from swallowtail_dashboard.sites import Scanner, Source
 from swallowtail_dashboard.visit import Visit
+from swallowtail_dashboard.wording import gist
 
 Row = dict[str, Any]
 _PAGE, _DRAFTS = 100, 50
@@ -80,11 +81,14 @@ def _unclaimed(visit: Visit, every: list[Row], shown: list[Row], source: Source)
     entries = proposals.for_tags([each for each in failing if each["tag"]], source, registered)
     drafted = sorted((row for row in shown if row["tag"] in entries), key=lambda r: -r["failures"])
     taken, wanted = {row["tag"] for row in every}, (visit.place.get("q") or "").lower()
+    narrowed = visit.place.given("domain", "owner")
     untagged = [
         each | {"entry": proposals.for_untagged(each, taken)} for each in failing if not each["tag"]
     ]
     return {
         "unregistered": [row | {"entry": entries[row["tag"]]} for row in drafted[:_DRAFTS]],
         "unregistered_count": sum(not row["registered"] for row in shown),
-        "untagged": [each for each in untagged if wanted in str(each["example"]).lower()],
+        "untagged": []
+        if narrowed
+        else [u for u in untagged if wanted in gist(u["example"]).lower()],
     }

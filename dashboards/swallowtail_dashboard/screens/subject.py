@@ -33,14 +33,14 @@ def show(visit: Visit) -> None:
 def _rates(
     visit: Visit, axis: Axis, data: Data, band: list[Data | None], filters: dict[str, str]
 ) -> Plot:
-    """In failures an hour. A bucket that is still filling is divided by its whole length."""
-    hours = axis.step / timedelta(hours=1)
-    rates = [count / hours for count in data["failures"]]
+    """In failures an hour."""
+    hours = [_hours(axis, bucket) for bucket in range(axis.buckets)]
+    rates = [count / span for count, span in zip(data["failures"], hours, strict=True)]
     low, usual, high = (
-        [each[key] / hours if each else None for each in band]
+        [each[key] / span if each else None for each, span in zip(band, hours, strict=True)]
         for key in ("low", "expected", "high")
     )
-    top, levels = charts.scale(max(*rates, *filter(None, high), 1 / hours), whole=False)
+    top, levels = charts.scale(max(*rates, *filter(None, high), 1 / hours[0]), whole=False)
     columns = []
     for bucket, count in enumerate(data["failures"]):
         tip = [axis.name(bucket), f"Failures\t{count:,}", f"An hour\t{rate(rates[bucket])}"]
@@ -48,11 +48,10 @@ def _rates(
             tip.append(f"Usual\t{rate(low[bucket] or 0)} to {rate(high[bucket] or 0)}")
         if unwatched := bucket in data["unwatched"]:
             tip[1:] = ["Its sources were silent\tunknown"]
-        parts = (
-            [(visit.colour(data["domain"]), round(100 * rates[bucket] / top, 2))] if count else []
-        )
+        bar = visit.colour(data["domain"]), round(100 * rates[bucket] / top, 2)
         href = visit.place.link("events", **filters, **axis.zoom(bucket))
-        columns.append(Column(parts, "\n".join(tip), href, unwatched))
+        kind = "unwatched" if unwatched else axis.kind(bucket)
+        columns.append(Column([bar] if count else [], "\n".join(tip), href, kind))
     return Plot(
         f"Failures an hour, at most {rate(max(rates))}",
         columns,
@@ -62,6 +61,12 @@ def _rates(
         charts.area(low, high, top),
         [mark for mark in _marks(axis, data) if 0 <= mark.at <= 100],
     )
+
+
+def _hours(axis: Axis, bucket: int) -> float:
+    """How much of it has passed, but a third at least: one early failure is not a spike."""
+    passed = min(max(axis.end - axis.edge(bucket), axis.step / 3), axis.step)
+    return passed / timedelta(hours=1)
 
 
 def _marks(axis: Axis, data: Data) -> Iterator[Label]:

@@ -20,7 +20,7 @@ def show(visit: Visit) -> None:
         controls.choice(visit, "domain", visit.domains, width=180)
         controls.choice(visit, "host", data["facets"]["host"])
         controls.choice(visit, "service", data["facets"]["service"])
-        shared = controls.switch(visit, "scale", ("each row", "shared")) == "shared"
+        shared = controls.switch(visit, "scale", ("row", "shared"), "{} scale") == "shared"
     axis = charts.Axis(data["window"], visit.times)
     highest = max((max(each["failures"]) for each in data["subjects"]), default=0)
     visit.show(

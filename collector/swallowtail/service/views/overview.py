@@ -37,11 +37,14 @@ def pulse(service: Service, params: Params) -> View:
 @call("view-overview")
 def overview(service: Service, params: Ranged) -> View:
     config, window, everything = service.config, window_of(service, params), EventFilter()
+    # A creep takes weeks, and would look level in a shorter range.
+    month = window_of(service, Ranged(since="30d", offset=params.offset))
     with service.store.reader() as rows:
         alerts = digests.alerts(rows, OPEN)
         worse = worsening(alerts)
         top = trends.ranked(rows, window, everything, _SHOWN)
-        describe(rows, config.registry, window, everything, [*worse[:_SHOWN], *top])
+        describe(rows, config.registry, window, everything, top)
+        describe(rows, config.registry, month, everything, worse[:_SHOWN])
         return counts(rows, config.registry, window, everything) | {
             "window": window,
             "alerts": [report(each, config) for each in alerts[:_SHOWN]],

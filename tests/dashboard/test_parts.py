@@ -1,0 +1,191 @@
+"""The dashboard's decisions, without a browser."""
+
+import json
+from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from streamlit import net_util
+from streamlit.web.server.server_util import is_url_from_allowed_origins
+
+from swallowtail.config import Config, ConfigFiles
+from swallowtail.config.dashboard import Dashboard, Oidc
+from swallowtail.config.settings import Settings
+from swallowtail.datadir import DataDir
+from swallowtail.errors import ConfigError
+from swallowtail.runtime import dashboard as supervisor
+from swallowtail_dashboard import health, proposals, server, wording
+from swallowtail_dashboard.identity import admitted
+from swallowtail_dashboard.launch import Launch
+from swallowtail_dashboard.passes import Brake, Passes
+from swallowtail_dashboard.place import Place
+from tests.support.servers import Reply
+from tests.support.world import REGISTRY
+
+OIDC = {
+    "metadata_url": "http://127.0.0.1:1/openid-configuration",
+    "client_id": "swallowtail",
+    "client_secret": "secret",
+    "allow": ["*@example.com"],
+}
+
+
+def load(folder, settings, **options):
+    (folder / "swallowtail.toml").write_text(f"[dashboard]\n{settings}\n")
+    return ConfigFiles.at(folder / "swallowtail.toml").load(**options)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ('listen = "0.0.0.0:8501"', "would show your logs to the network"),
+        ('password = ""', "too short"),
+        ('password = "long enough"\ntrusted_proxy = true', "Keep one"),
+        ('password = "${UNSET_PASSWORD}"', "is not set"),
+        ('refresh_every = "10ms"', "too often"),
+        (f"oidc = {json.dumps(OIDC).replace(': ', ' = ')}", "needs public_url"),
+    ],
+)
+def test_unsafe_settings_are_refused(tmp_path, settings, said):
+    with pytest.raises(ConfigError, match=said):
+        load(tmp_path, settings)
+
+
+@pytest.mark.parametrize("login", ['password = "${P_}"', "trusted_proxy = true"])
+def test_a_login_allows_the_network_and_commands_need_no_password(tmp_path, login):
+    load(tmp_path, f'listen = "0.0.0.0:8501"\n{login}', credentials=False)
+
+
+def test_oidc_without_authlib_names_the_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "find_spec", lambda name: None)
+    config = Config(Settings(dashboard={"oidc": OIDC}), folder=tmp_path)
+    with pytest.raises(ConfigError, match="pip install"):
+        supervisor.DashboardChild(config, tmp_path, config.settings.dashboard.listen)
+
+
+@pytest.mark.parametrize(
+    ("claims", "user"),
+    [
+        ({"email": "Ada@Example.com"}, "ada@example.com"),
+        ({"email": "ada@example.com", "email_verified": False}, None),
+        ({"email": "ada@example.com", "is_logged_in": False}, None),
+        ({"email": "ada@example.com.example.org"}, None),
+        ({}, None),
+    ],
+)
+def test_oidc_admits_only_listed_addresses(claims, user):
+    assert admitted(Oidc(**OIDC), {"is_logged_in": True} | claims) == user
+
+
+def test_a_sign_in_ends_with_its_time_or_its_password(tmp_path):
+    def passes(password):
+        return Passes(Launch(Dashboard(password=password), tmp_path, DataDir(tmp_path)))
+
+    first = passes("the first one")
+    cookies = {first.cookie: first.issue("Ada")}
+    assert passes("the first one").holder(cookies) == "Ada"
+    assert passes("the second one").holder(cookies) is None
+    first.lifetime = -1
+    assert first.holder(cookies) is None
+
+
+def test_guessing_is_braked_for_that_client_for_a_minute():
+    clock = SimpleNamespace(now=0)
+    brake = Brake(lambda: clock.now)
+    for _ in range(10):
+        assert not brake.holds("one")
+        brake.note("one")
+    assert (brake.holds("one"), brake.holds("another")) == (True, False)
+    clock.now = 61
+    assert not brake.holds("one")
+
+
+def test_checking_an_origin_looks_up_no_address(monkeypatch):
+    for name in ("get_internal_ip", "get_external_ip"):
+        monkeypatch.setattr(net_util, name, lambda: pytest.fail("it would have called out"))
+    server.forget_own_addresses()
+    assert not is_url_from_allowed_origins("http://elsewhere.invalid")
+
+
+def judged(world):
+    pulse = world.api.get("view-pulse")
+    banner = health.trouble(pulse["status"])
+    return health.verdict(pulse, 0, banner).tone, banner and banner.headline
+
+
+def test_only_a_whole_pipeline_that_has_read_something_is_good(world):
+    world.write("")
+    world.step()
+    assert judged(world) == ("unknown", None)
+    world.log("tick")
+    assert judged(world) == ("good", None)
+    world.now += timedelta(minutes=2)
+    assert judged(world) == ("unknown", "The collector has stalled. This page is stale.")
+
+
+def test_failing_deliveries_raise_the_banner(world):
+    world.inbox.default = Reply(500)
+    world.log("ledger_open_failed")
+    assert judged(world) == ("critical", "Notifications are late, and being retried.")
+    world.advance(minutes=30, every=timedelta(minutes=3))
+    assert judged(world)[1] == "Notifications are not being delivered."
+
+
+def test_lag_raises_the_banner(world):
+    world.log("tick")
+    world.chunk = 1 << 16
+    world.restart()
+    world.write("GET / 200 and nothing more\n" * 1_000_000)
+    world.collector.step()
+    assert judged(world)[0] == "unknown"
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Could not render post {} (draft) [x]", 'No such file "/tmp/{} b.txt": giving up + retrying?'],
+)
+def test_the_entry_for_an_untagged_failure_claims_the_next_one(world, message):
+    world.log(None, level="error", message=message.format(17))
+    (failure,) = world.api.get("view-unclaimed")
+    world.configure(registry=REGISTRY + proposals.for_untagged(failure, set()))
+    world.log(None, level="error", message=message.format(90210))
+    world.log(None, level="error", message="Could not connect")
+    assert [each["domain"] for each in world.events()] == [None, "degrade-silently", None]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"range": "soon"},
+        {"range": "0s"},
+        {"tz": "../passwd"},
+        {"tz": "Europe"},
+        {"from": "2026-05-01"},
+        {"from": "0001-01-01T00:00+09:00", "to": "x"},
+    ],
+)
+def test_nonsense_in_the_url_is_named_and_replaced(query):
+    place = Place("events", query, "Europe/Warsaw")
+    assert place.complaints
+    assert (place.period["since"], place.zone.key) == ("7d", "Europe/Warsaw")
+
+
+@pytest.mark.parametrize(
+    ("now", "before", "said"),
+    [
+        (300, 100, ("up", "▲ 3.0×")),
+        (500, 1000, ("down", "▼ −50%")),
+        (3, 2, ("flat", "+50%")),
+        (3, 0, ("up", "▲ new")),
+        (3, None, ("flat", "–")),
+    ],
+)
+def test_a_change_has_a_direction_only_beyond_chance(now, before, said):
+    assert wording.change(now, before) == said
+
+
+def test_the_manual_names_every_setting():
+    manual = (Path(__file__).parents[2] / "docs" / "dashboard.md").read_text()
+    names = [*Dashboard.model_fields, *(f"oidc.{name}" for name in Oidc.model_fields)]
+    assert [name for name in names if f"`{name}`" not in manual] == []
