@@ -123,14 +123,16 @@ def area(lows: Sequence[float | None], highs: Sequence[float | None], top: float
     return "".join(f"M{' '.join(high + low[::-1])}Z" for low, high in pairs)
 
 
-def spark(values: Sequence[int]) -> str:
-    """One bar for each bucket, as an SVG path."""
+def spark(values: Sequence[int]) -> tuple[str, str]:
+    """One bar for each bucket, as SVG paths: the last is apart, because it may be filling."""
     top, width = max(values) or 1, 100 / len(values)
-    return "".join(
+    bars = [
         f"M{bucket * width:.2f},100v-{max(100 * value / top, 5):.0f}h{width * 0.8:.2f}V100Z"
-        for bucket, value in enumerate(values)
         if value
-    )
+        else ""
+        for bucket, value in enumerate(values)
+    ]
+    return "".join(bars[:-1]), bars[-1]
 
 
 def stacked(

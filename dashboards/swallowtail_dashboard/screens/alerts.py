@@ -18,7 +18,7 @@ def show(visit: Visit) -> None:
     bar = controls.toolbar()
     with bar:
         state = controls.switch(visit, "state", _STATES)
-        controls.search(visit, "Search summaries, tags and hosts")
+        controls.search(visit, "Search alerts")
         controls.choice(visit, "severity", ("critical", "warning", "info"))
     filters = place.given("severity", "owner", "page")
     data = visit.ask("view-alerts", state=state, search=place.get("q"), **filters)

@@ -18,4 +18,22 @@ def show(visit: Visit) -> None:
         data["before"],
     )
     verdict = health.verdict(visit.pulse, data["worsening_count"], visit.banner)
-    visit.show("overview", data=data, axis=axis, plot=plot, verdict=verdict, spark=charts.spark)
+    visit.show(
+        "overview",
+        data=data,
+        axis=axis,
+        plot=plot,
+        verdict=verdict,
+        spark=charts.spark,
+        trend_of=lambda subject: _trend_of(visit, axis, subject),
+    )
+
+
+def _trend_of(visit: Visit, axis: charts.Axis, subject: charts.Data) -> str:
+    """The link widens the range if that would hide where the change began."""
+    params = {"tag": subject["tag"]} if subject["tag"] else {"fingerprint": subject["key"]}
+    if "since" in subject and not 0 < axis.at(subject["since"]) < 100:
+        days = visit.times.days_since(subject["since"])
+        params |= {"range": "7d" if days < 5 else "30d" if days < 25 else "90d"}
+        params |= {"from": None, "to": None}
+    return visit.place.link("trends", **params)
