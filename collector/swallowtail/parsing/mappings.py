@@ -153,7 +153,7 @@ class MappingReader:
             names=mapped.get("tag", []) + take(self._names),
             errors=mapped.get("error", [])
             + take(self._errors)
-            + take([key for key in free if key in ERROR_FIELDS or key.startswith(ERROR_PREFIXES)]),
+            + take(sorted(filter(_is_error, free), key=lambda key: key.endswith("stacktrace"))),
         )
 
     def _unwrap(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -171,6 +171,10 @@ class MappingReader:
             if isinstance(fields.get(key), dict):
                 fields |= {f"{key}.{name}": value for name, value in fields.pop(key).items()}
         return fields
+
+
+def _is_error(key: str) -> bool:
+    return key in ERROR_FIELDS or key.startswith(ERROR_PREFIXES)
 
 
 def _take_text(fields: dict[str, Any], key: str | None) -> str | None:
