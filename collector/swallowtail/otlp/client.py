@@ -29,14 +29,13 @@ _LONGEST_WAIT = 300.0
 class SendError(SwallowtailError):
     """Its text never holds the URL's path or a header, which may be credentials."""
 
-    def __init__(self, text: str, status: int | None = None, retry_after: float = 0) -> None:
+    def __init__(
+        self, text: str, status: int | None = None, retry_after: float = 0, *, passing: bool = True
+    ) -> None:
         super().__init__(text)
         self.status, self.retry_after = status, retry_after
-
-    @property
-    def is_transient(self) -> bool:
-        """Whether it may end without anyone changing a setting."""
-        return self.status is None or self.status in _TRANSIENT
+        # Whether it may end without anyone changing a setting.
+        self.is_transient = passing and (status is None or status in _TRANSIENT)
 
 
 class Refused(NamedTuple):
@@ -115,7 +114,7 @@ class Client:
                     if len(content) > _LONGEST_REPLY or time.monotonic() > deadline:
                         raise httpx.ReadTimeout("")
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            raise SendError(_unreachable(self.peer, error)) from None
+            raise _unreachable(self.peer, error) from None
         if not reply.is_success:
             raise self._refusal(reply, bytes(content))
         return bytes(content), reply.headers
@@ -157,23 +156,27 @@ def _trust_nobody() -> ssl.SSLContext:
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def _unreachable(peer: str, error: BaseException) -> str:
+def _unreachable(peer: str, error: BaseException) -> SendError:
     cause: BaseException | None = error
     while cause is not None:
         match cause:
             case httpx.TimeoutException():
-                return f"{peer} did not answer in time."
+                return SendError(f"{peer} did not answer in time.")
             case ssl.SSLCertVerificationError():
-                why = cause.verify_message.rstrip(".")
-                return (
-                    f"The certificate of {peer} is not trusted: {why}. Name its authority's file."
+                text = (
+                    f"The certificate of {peer} is not trusted: {cause.verify_message.rstrip('.')}."
+                )
+                return SendError(
+                    f"{text} Check its names, or name its authority's file.", passing=False
                 )
             case ssl.SSLError():
-                return f"TLS with {peer} failed ({cause.reason}). Check that this port speaks TLS."
+                return SendError(f"TLS with {peer} failed. Check that this port speaks TLS.")
             case OSError(strerror=str(reason)):
-                return f"Cannot reach {peer}: {reason}."
+                return SendError(f"Cannot reach {peer}: {reason}.")
         cause = cause.__cause__ or cause.__context__
-    return f"The exchange with {peer} broke off. Check the port, and whether it needs https."
+    return SendError(
+        f"The exchange with {peer} broke off. Check the port, and whether it is https."
+    )
 
 
 def _said(content: bytes, media_type: str) -> str:

@@ -163,6 +163,8 @@ def _integer(number: int | float | str) -> int | float:
         if not number.is_integer():
             raise ValueError(f"{number} is not an integer")
         return int(number) if abs(number) < 1 << 64 else number
+    if isinstance(number, str) and len(number) > 20:
+        raise ValueError("an integer is over 64 bits")
     return int(number)
 
 

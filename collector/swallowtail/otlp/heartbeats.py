@@ -33,6 +33,7 @@ class Account(Struct, kw_only=True):
     error: _Text | None = None
     error_age: _Span = 0
     write_age: _Span | None = None
+    is_log: bool = True  # a pattern or the spool has a ledger only once it has had an error
 
 
 class Expectation(Struct):
@@ -91,7 +92,8 @@ def record(beat: Heartbeat, feed: str, state: State, batch: Batch, now: datetime
     note_alive(feed, state, batch, now).expect_every = beat.expect_every
     for account in beat.accounts:
         known = state.ledgers.get(f"{feed} {account.path}")
-        if (ledger := _ledger(account, feed, known, now)) != known:
+        ledger = _ledger(account, feed, known, now)
+        if ledger != known and (account.is_log or account.error or known):
             batch.ledgers[ledger.id] = ledger
     for each in beat.expectations:
         id, written = f"{feed} {each.name}", now - timedelta(seconds=each.write_age)

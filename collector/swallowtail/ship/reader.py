@@ -69,7 +69,7 @@ class Reader:
     def heartbeat(self, now: datetime, paused: str | None) -> Heartbeat:
         """`paused` says why nothing is being read."""
         every, folder = self._plan.expect_every, str(self._plan.folder)
-        accounts = [*self._accounts(now), Account(path=folder, error=paused)]
+        accounts = [*self._accounts(now), Account(path=folder, error=paused, is_log=False)]
         accounts.sort(key=lambda each: (not each.error, each.write_age or 0))
         return Heartbeat(
             expect_every=every.total_seconds() if every else None,
@@ -111,7 +111,7 @@ class Reader:
         """What is no longer followed is listed too, without its error, so that its alert ends."""
         followed = {pattern for source in self._plan.wanted.sources for pattern in source.patterns}
         current = {ledger.id for ledger in self.shipper.ledgers(followed)}
-        accounts = {id: Account(path=id) for id in self._states}
+        accounts = {id: Account(path=id, is_log=False) for id in self._states}
         for ledger in self.shipper.ledgers():
             accounts[ledger.id] = _account(ledger, now, followed=ledger.id in current)
         for id, state in self._states.items():

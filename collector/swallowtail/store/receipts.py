@@ -60,8 +60,8 @@ class Receipts:
 
         bits = numpy.zeros(_BITS // 8, numpy.uint8)
         with self._store.reader(deadline=None) as rows:
-            keys: Any = rows.run(f"SELECT {_LOW_HALF} FROM receipts").to_arrow_reader(1 << 18)
-            for piece in keys:
+            keys: Any = rows.connection.sql(f"SELECT {_LOW_HALF} FROM receipts")
+            for piece in keys.to_arrow_reader(1 << 18):
                 _add(bits, numpy.from_dlpack(piece.column(0)))  # `to_numpy` would import pandas
         return bits
 

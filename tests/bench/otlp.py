@@ -1,0 +1,102 @@
+"""Events a second over OTLP, each acknowledged after its commit: `python -m tests.bench.otlp`.
+
+A real collector runs in a process of its own. The requests are encoded beforehand, so the senders
+cost the machine little. Every record is an event, and no two are alike.
+"""
+
+import argparse
+import gzip
+import http.client
+import re
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+from tests.support.otlp import JSON, PROTOBUF, encode, request
+from tests.support.processes import ANY_PORT, Running
+
+TAGS = [f"step_{number}_failed" for number in range(40)]
+
+
+def build(first, count, options):
+    message = ExportLogsServiceRequest.FromString(encode(request(host=f"web-{first % 7}")))
+    records = message.resource_logs[0].scope_logs[0].log_records
+    for number in range(first, first + count):
+        record = records.add(time_unix_nano=time.time_ns(), severity_number=13)
+        record.body.string_value = TAGS[number % len(TAGS)]
+        texts = {"exception.type": "TimeoutError", "exception.message": f"no answer for {number}"}
+        texts |= {"log.record.uid": f"{number:032x}"} if options.uids else {}
+        for key, text in texts.items():
+            record.attributes.add(key=key).value.string_value = text
+        record.attributes.add(key="order").value.int_value = number
+    if options.json:
+        body = MessageToJson(message, indent=None, use_integers_for_enums=True).encode()
+    else:
+        body = message.SerializeToString()
+    return gzip.compress(body, 1) if options.gzip else body
+
+
+def send(url, bodies, options):
+    """The seconds that each request took."""
+    connection, waits = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60), []
+    headers = {"Content-Type": JSON if options.json else PROTOBUF}
+    headers |= {"Content-Encoding": "gzip"} if options.gzip else {}
+    for body in bodies:
+        started, status = time.perf_counter(), 503
+        while status == 503:
+            connection.request("POST", "/v1/logs", body, headers)
+            reply = connection.getresponse()
+            status, said = reply.status, reply.read()
+            time.sleep(int(reply.headers.get("Retry-After", 0)))
+        assert status == 200, said
+        waits.append(time.perf_counter() - started)
+    connection.close()
+    return waits
+
+
+def measure(folder, options):
+    (folder / "swallowtail.toml").write_text(ANY_PORT)
+    entries = (f'[tags.{tag}]\ndomain = "degrade-silently"\n' for tag in TAGS)
+    (folder / "tags.toml").write_text("".join(entries))
+    size, senders = options.batch, options.senders
+    warm_up, *bodies = (build(n, size, options) for n in range(0, options.events + size, size))
+    with Running(folder, "--no-dashboard") as collector, ThreadPoolExecutor(senders) as pool:
+        send(collector.url, [warm_up], options)
+        started = time.perf_counter()
+        shares = [
+            pool.submit(send, collector.url, bodies[n::senders], options) for n in range(senders)
+        ]
+        waits = sorted(wait for share in shares for wait in share.result())
+        seconds = time.perf_counter() - started
+        stored = collector.get("status")["store"]["events"] - size
+        status = Path(f"/proc/{collector.process.pid}/status")
+        peak = int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) if status.exists() else 0
+    assert stored == len(bodies) * size, stored
+    p95 = waits[len(waits) * 95 // 100]
+    print(
+        f"{stored:,} events in {seconds:.1f} s: {stored / seconds:,.0f} a second. "
+        f"A request took {statistics.median(waits):.2f} s (p95 {p95:.2f} s). "
+        f"Peak memory {peak / 1024:.0f} MB."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--events", type=int, default=400_000)
+    parser.add_argument("--batch", type=int, default=512, help="records in a request")
+    parser.add_argument("--senders", type=int, default=16, help="connections")
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--gzip", action="store_true")
+    parser.add_argument("--uids", action="store_true", help="give each record a log.record.uid")
+    with tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder), parser.parse_args())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Each bad request gets the specification's status, and stores nothing."""
+
+import contextlib
+import gzip
+import json
+
+from google.rpc.status_pb2 import Status
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
+
+from swallowtail.otlp import from_protobuf, requests
+from swallowtail.otlp.logs import MalformedError
+from tests.support.otlp import JSON, PROTOBUF, ask, encode, post, record, request
+
+GOOD = encode(request(record("tick", {"a": [1, {"b": 2.5}]}, timeUnixNano=10**18), record("x")))
+GZIP = {"Content-Encoding": "gzip"}
+
+
+def field(number, content):
+    size, length = len(content), b""
+    while size > 127:
+        length, size = length + bytes([size & 127 | 128]), size >> 7
+    return bytes([number << 3 | 2]) + length + bytes([size]) + content
+
+
+def one(**parts):
+    return encode(request(record("tick") | parts), JSON)
+
+
+def test_statuses(world, server):
+    nested = b""
+    for _ in range(200):
+        nested = field(5, field(1, nested))
+    deep = b'{"arrayValue":{"values":[' * 5000 + b"]}}" * 5000
+    cases = [
+        (400, b"\xff\xff\xff", PROTOBUF, {}),
+        (400, GOOD[:-3], PROTOBUF, {}),
+        (400, one(), PROTOBUF, {}),
+        (400, field(1, field(2, field(2, field(5, nested)))), PROTOBUF, {}),
+        (400, GOOD, PROTOBUF, GZIP),
+        (400, gzip.compress(GOOD)[:-9], PROTOBUF, GZIP),
+        (400, GOOD, JSON, {}),
+        (400, b"", JSON, {}),
+        (400, b"[]", JSON, {}),
+        (400, b'{"resourceLogs": {}}', JSON, {}),
+        (400, one(body="bare"), JSON, {}),
+        (400, one(body="@").replace(b'"@"', deep), JSON, {}),
+        (400, one().replace(b"tick", b"\xff"), JSON, {}),
+        (400, one(timeUnixNano="noon"), JSON, {}),
+        (400, one(timeUnixNano=-1), JSON, {}),
+        (400, one(severityNumber="loud"), JSON, {}),
+        (400, one(traceId="W47/95gDgQPSabYzgT/GDA=="), JSON, {}),
+        (400, one(body={"intValue": "9" * 30}), JSON, {}),
+        (413, gzip.compress(bytes(65 << 20), 1), PROTOBUF, GZIP),
+        (413, field(1, field(2, b"\x12\x00" * 100_001)), PROTOBUF, {}),
+        (413, field(1, field(2, field(2, b"\x32\x00" * 1_000_001))), PROTOBUF, {}),
+        (413, b'{"resourceLogs":[' + b"{}," * 3_000_000 + b"{}]}", JSON, {}),
+        (413, b"", PROTOBUF, {"Content-Length": str(65 << 20)}),
+        (415, one(), "text/plain", {}),
+        (415, one(), "", {}),
+        (415, GOOD, PROTOBUF, {"Content-Encoding": "br"}),
+        (200, b"", PROTOBUF, {}),
+        (200, b"{}", f"{JSON}; charset=utf-8", {}),
+    ]
+    for status, body, media_type, headers in cases:
+        answer = post(server.url, body, media_type, headers)
+        assert answer.status == status, (body[:80], answer.body)
+        assert answer.headers["Content-Type"] == (PROTOBUF if media_type == PROTOBUF else JSON)
+        if status != 200 and media_type == PROTOBUF:
+            assert Status.FromString(answer.body).message
+        elif status != 200:
+            assert json.loads(answer.body)["message"]
+    assert ask(server.url, "/v1/logs").status == 405
+    assert ask(server.url, "/v1/traces", b"").status == 404
+    assert world.events() == []
+    assert post(server.url, GOOD).status == 200
+    assert len(world.events()) == 1
+
+
+def test_a_bad_record_from_a_shipper_is_a_partial_success(world, server):
+    def event(uid, **more):
+        return record("tick", {"log.record.uid": uid, "swallowtail.revision": 1, **more})
+
+    sent = request(
+        event("a"),
+        event("b", **{"swallowtail.weight": 2**40}),
+        event("c", **{"swallowtail.fields": "[]"}),
+        event("d") | {"severityText": "dire"},
+        event("e") | {"timeUnixNano": str(2**64 - 1)},
+        record("tick"),
+        scope={"name": "swallowtail.events"},
+    )
+    partial = ExportLogsServiceResponse.FromString(post(server.url, sent).body).partial_success
+    assert partial.rejected_log_records == 5
+    assert "swallowtail.weight" in partial.error_message
+    as_json = json.loads(post(server.url, sent, JSON).body)
+    assert as_json["partialSuccess"]["rejectedLogRecords"] == "5"
+    assert len(world.events()) == 1
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(0, len(GOOD) - 1), st.integers(0, 255)), max_size=3))
+def test_damaged_protobuf_is_refused_or_read_as_the_real_parser_reads_it(changes):
+    body = bytearray(GOOD)
+    for index, byte in changes:
+        body[index] = byte
+    with contextlib.suppress(MalformedError):  # domain: info - that is one of the right answers
+        ours = [log.time for scope in from_protobuf.read(bytes(body)) for log in scope.logs]
+        requests.read(bytes(body), PROTOBUF, "identity", "peer", 1 << 20)
+        assert ours == [
+            each.time_unix_nano or each.observed_time_unix_nano
+            for group in ExportLogsServiceRequest.FromString(bytes(body)).resource_logs
+            for scope in group.scope_logs
+            for each in scope.log_records
+        ]

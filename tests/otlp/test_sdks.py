@@ -1,0 +1,45 @@
+"""The real SDKs, unmodified, each send a loud event that reaches a webhook."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import program, wait_for
+
+HERE = Path(__file__).parent
+
+
+def emit(world, server, *command, **more):
+    settings = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": server.url,
+        "OTEL_RESOURCE_ATTRIBUTES": "host.name=web-9,service.name=shop,service.version=4.2",
+        "PATH": os.environ["PATH"],
+    }
+    done = subprocess.run(command, env=settings | more, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    (event,) = world.events()
+    assert (event["host"], event["service"], event["version"]) == ("web-9", "shop", "4.2")
+    assert event["error"] == "the ledger is read-only"
+    assert "emit." in event["traceback"]
+    (alert,) = wait_for(world.messages, "the page")[0]["alerts"]
+    assert (alert["rule"], alert["tag"]) == ("loud", "ledger_open_failed")
+    return event, done.stdout
+
+
+def test_python(world, server):
+    command = [sys.executable, "-P", HERE / "emit.py"]
+    event, trace = emit(world, server, *command, OTEL_EXPORTER_OTLP_COMPRESSION="gzip")
+    assert (event["error_type"], event["fields"]["trace_id"]) == ("PermissionError", trace.strip())
+
+
+@pytest.mark.parametrize("exporter", ["http", "proto"])
+def test_javascript(world, server, exporter):
+    node = program("node")
+    if not (HERE / "javascript" / "node_modules").exists():
+        why = "run `npm install` in tests/otlp/javascript"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+    event, _ = emit(world, server, node, HERE / "javascript" / "emit.js", exporter)
+    assert (event["error_type"], event["fields"]) == ("RangeError", {"attempt": 3})

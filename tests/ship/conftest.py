@@ -1,0 +1,136 @@
+import os
+import socket
+import subprocess
+import threading
+from contextlib import suppress
+
+import pytest
+
+from tests.support.otlp import served
+from tests.support.processes import COMMAND
+
+
+class Host:
+    """A machine with logs, and a real `ship` process."""
+
+    def __init__(self, folder, name):
+        self.folder, self.name = folder / name, name
+        self.log = self.folder / "logs" / "app.log"
+        self.log.parent.mkdir(parents=True)
+        self.log.touch()
+        self.process = None
+        self._rotations = 0
+
+    def start(self, url, *arguments, paths=("logs/app.log",), env=None):
+        command = [*COMMAND, "ship", *paths, "--to", url, "--host", self.name, *arguments]
+        with (self.folder / "stderr").open("ab") as stderr:
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, stderr=stderr, env=os.environ | (env or {})
+            )
+
+    def once(self, url, *arguments, status=0, **options):
+        self.start(url, "--once", *arguments, **options)
+        assert self.process.wait(60) == status, self.stderr
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    @property
+    def stderr(self):
+        return (self.folder / "stderr").read_text()
+
+    def write(self, text):
+        with self.log.open("a") as log:
+            log.write(text)
+
+    def rotate(self):
+        for number in range(self._rotations, 0, -1):
+            self.log.with_name(f"app.log.{number}").rename(f"{self.log}.{number + 1}")
+        self._rotations += 1
+        self.log.rename(f"{self.log}.1")
+        self.log.touch()
+
+
+class Wire:
+    """A TCP relay to a port on loopback, which can be cut, or can lose the answers to posts."""
+
+    def __init__(self):
+        self.target = None  # a port; None is a cut
+        self.deaf = False
+        self.lost = 0  # answers
+        self._listening = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listening.getsockname()[1]}"
+        self._open = []
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        self.target = None
+        while self._open:
+            _hang_up(self._open.pop())
+
+    def close(self):
+        _hang_up(self._listening)
+        self.cut()
+
+    def _accept(self):
+        with suppress(OSError):  # domain: info - the relay has been closed
+            while True:
+                near = self._listening.accept()[0]
+                try:
+                    far = (
+                        socket.create_connection(("127.0.0.1", self.target))
+                        if self.target
+                        else None
+                    )
+                except OSError:  # domain: info - the collector is down
+                    far = None
+                if far is None:
+                    _hang_up(near)
+                    continue
+                self._open += [near, far]
+                for ends in ((near, far, False), (far, near, True)):
+                    threading.Thread(target=self._copy, args=ends, daemon=True).start()
+
+    def _copy(self, source, sink, is_answer):
+        with suppress(OSError):  # domain: info - either end may be killed
+            while data := source.recv(1 << 16):
+                if is_answer and self.deaf and b"swallowtail-briefing" in data.lower():
+                    self.lost += 1
+                    break
+                sink.sendall(data)
+        _hang_up(source)
+        _hang_up(sink)
+
+
+def _hang_up(connection):
+    with connection, suppress(OSError):  # domain: info - it is closed already
+        connection.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    made = [Host(tmp_path, name) for name in ("atlas", "mini", "pico")]
+    yield made
+    for each in made:
+        each.kill()
+        assert each.process is None or "Traceback" not in each.stderr, each.stderr
+
+
+@pytest.fixture
+def host(hosts):
+    return hosts[0]
+
+
+@pytest.fixture
+def wire():
+    relay = Wire()
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def server(world):
+    with served(world) as running:
+        yield running

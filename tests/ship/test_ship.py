@@ -1,0 +1,247 @@
+"""A real shipper and a collector in the test's own process."""
+
+import json
+import os
+import secrets
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from datetime import timedelta
+
+import trustme
+
+from swallowtail.otlp.client import Client, logs_url
+from swallowtail.otlp.whole import Parcel
+from swallowtail.ship.plan import Plan
+from swallowtail.ship.sender import Sender
+from swallowtail.ship.spool import Spool
+from swallowtail.sources.discovery import Wanted
+from swallowtail.store import queries
+from tests.support import SAMPLES, wait_for
+from tests.support.otlp import TOKEN, served
+from tests.support.processes import swallowtail
+from tests.support.world import SETTINGS
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: gone\n'
+
+
+def line(tag, **fields):
+    return json.dumps({"event": tag, **fields}) + "\n"
+
+
+def stored(world):
+    with world.collector.store.reader() as rows:
+        return sorted(queries.events(rows, queries.EventFilter(), 10_000), key=lambda e: e.id)
+
+
+def spooled(host, sql):
+    path = host.folder / ".swallowtail" / "ship" / "spool.sqlite"
+    try:
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as spool:
+            return spool.execute(sql).fetchone()[0]
+    except sqlite3.OperationalError:  # domain: info - it is not there yet
+        return None
+
+
+def has_read(host, lines):
+    sql = "SELECT sum(CAST(value AS TEXT) ->> 'lines') FROM state WHERE kind = 'ledger'"
+    wait_for(lambda: spooled(host, sql) == lines, f"{lines} lines to be read")
+
+
+def test_a_shipped_event_equals_one_read_from_the_file(world, host):
+    for sample in [*SAMPLES.glob("loggers/*.log"), *SAMPLES.glob("real/*.log")]:
+        shutil.copy(sample, host.log.parent)
+    host.write(line("x", kind="tick", iban="PL61", note="iban=PL61", oops="the heap is toast"))
+    for log in host.log.parent.iterdir():
+        os.utime(log, (world.now.timestamp() - 60,) * 2)
+    source = f'[[sources]]\npaths = "{host.log.parent}"\nhost = "atlas"\ntimezone = "Asia/Tokyo"\n'
+    (host.folder / "swallowtail.toml").write_text(source)
+    world.configure(
+        f'{source}[parsing]\ntag_fields = ["kind", "tag", "event"]\nerror_fields = "oops"\n'
+        '[redaction]\nfields = "iban"\n[[signatures]]\nengine = "heap"\npattern = "is toast"\n'
+        '[receivers.ops]\ntype = "webhook"\nurl = "{url}"',
+        (SAMPLES / "loggers" / "tags.toml").read_text() + '\n[tags.tick]\ndomain = "info"\n',
+    )
+    with served(world) as server:
+        host.once(server.url, paths=())
+    by_route = {True: [], False: []}
+    for event in stored(world):
+        is_shipped, event.id, event.feed = event.feed == "ship:atlas", 0, ""
+        by_route[is_shipped].append(event)
+    shipped, local = (sorted(by_route[k], key=lambda e: (e.source, e.line)) for k in (True, False))
+    assert len(local) > 300
+    assert shipped == local
+    assert "heap" in {event.corruption for event in shipped}
+
+
+def test_a_catch_up_is_one_summary_and_a_second_run_adds_nothing(world, server, host):
+    noise = (line("logo_fetch_failed", id=secrets.token_hex(200)) for _ in range(3000))
+    damage = line("job_failed", error="database disk image is malformed")
+    host.write(line("ledger_open_failed") + "".join(noise) + damage)
+    with server.paused:
+        world.configure(registry='[tags.ledger_open_failed]\ndomain = "fail-loudly"')
+    for _ in range(2):
+        host.once(server.url)
+    assert "Sent 3,002 events" in host.stderr
+    assert "Sent 0 events" in host.stderr
+    (message,) = wait_for(world.messages, "the summary")
+    assert message["catch_up"]
+    assert {alert["rule"] for alert in message["alerts"]} >= {"loud", "corruption"}
+    server.advance(hours=1)
+    assert world.alerts("source-silent") == []  # nobody expects `--once` to come again
+
+
+def test_live_lines_growth_a_new_tag_and_silence(world, server, host):
+    host.start(server.url, "--expect-every", "2s")
+    wait_for(lambda: [s for s in world.status()["sources"] if "app.log" in s["source"]], "a beat")
+
+    host.write("2026-05-04 12:00:00 ERROR ledger_open_failed\n")
+    assert not wait_for(world.messages, "the page")[0]["catch_up"]
+    host.kill()
+    host.write(TRACEBACK)
+    host.start(server.url, "--expect-every", "2s")
+    wait_for(lambda: world.events()[0]["error_type"] == "OSError", "the traceback")
+    assert (len(world.events()), world.alert("loud")["count"]) == (1, 1)
+
+    with server.paused:
+        world.configure(registry='[tags.hello]\ndomain = "info"')
+    wait_for(lambda: host.write(line("hello")) or world.events(tag="hello"), "the new tag")
+
+    host.process.terminate()
+    assert host.process.wait(30) == 0
+    server.advance(seconds=3)
+    silent = world.alert("source-silent")
+    assert (silent["hosts"], silent["state"]) == (["atlas"], "firing")
+    swallowtail(world.folder, "ship", "--retire", "--host", "atlas", "--to", server.url)
+    server.advance(seconds=3)
+    assert world.alert("source-silent")["state"] == "resolved"
+
+
+def test_half_a_line_that_was_misread_is_withdrawn(world, server, host):
+    host.write("2026-05-04 12:00:00 INFO ledger_open_failed")
+    host.once(server.url)
+    assert len(world.events()) == 1
+    host.write("_never is a happy word\n")
+    host.once(server.url)
+    assert world.events() == []
+
+
+def test_an_outage_outlasts_the_files(world, server, host, wire):
+    host.start(wire.url, "--expect-every", "2s")  # it has never heard from a collector
+    wait_for(lambda: spooled(host, "SELECT count(*) FROM state WHERE kind = 'ledger'"), "a look")
+    host.write(line("tick", n=0))
+    host.rotate()
+    wire.target = server.port
+    wait_for(world.events, "the rotated line")
+    wire.cut()
+    host.kill()
+    host.start(wire.url, "--expect-every", "2s")  # with the briefing that it has kept
+    for number in (1, 2):
+        host.write(line("tick", n=number))
+        has_read(host, number + 1)
+        host.log.unlink()
+    host.kill()
+    host.log.touch()
+    host.once(server.url)
+    assert [event["fields"]["n"] for event in world.events()] == [0, 1, 2]
+
+
+def test_a_full_spool_pauses_reading_and_loses_nothing(world, server, host, wire):
+    host.once(server.url)
+    host.start(wire.url, "--spool-size", "1KB", "--expect-every", "2s")
+    host.write(line("tick", id=secrets.token_hex(4000)))
+    wait_for(lambda: "reading_paused" in host.stderr, "the pause")
+    host.write(line("tick"))
+    has_read(host, 1)
+    wire.target = server.port
+    wait_for(lambda: len(world.events()) == 2, "both events")
+
+
+def test_remote_faults_reach_status_and_the_rules(world, server, host):
+    sources = '[[sources]]\npaths = ["logs/app.log", "missing/*.log"]\nexpect_every = "30s"'
+    (host.folder / "swallowtail.toml").write_text(sources)
+    host.write(line("tick") + '{"event": "ledger_open_failed", "cut short\n' + line("tick"))
+    host.once(server.url, paths=(), status=1)
+    host.log.write_text(line("tick", other="content"))
+    host.once(server.url, paths=(), status=1)
+    ledger = world.ledger(f"ship:atlas {host.log}")
+    assert (ledger["events"], ledger["rejected"], len(ledger["gaps"])) == (3, 1, 1)
+    assert "missing/*.log: it matches no file." in " ".join(world.status()["problems"])
+    server.advance(minutes=11)
+    summaries = " ".join(alert["summary"] for alert in world.alerts("pipeline"))
+    assert "has a gap" in summaries
+    assert "missing/*.log" in summaries
+    assert world.alert("source-silent")["hosts"] == ["atlas"]
+
+    host.once(server.url)  # with a plain path, and no expectation
+    server.advance(seconds=1)
+    assert "missing" not in " ".join(world.status()["problems"])
+    assert world.alert("source-silent")["state"] == "resolved"
+
+
+def test_a_damaged_spool_is_set_aside_and_reported(world, server, host):
+    (host.folder / "state").mkdir()
+    (host.folder / "state" / "spool.sqlite").write_bytes(b"garbage" * 1000)
+    host.write(line("tick"))
+    host.once(server.url, "--state", "state")
+    assert len(world.events()) == 1
+    assert "spool was damaged" in " ".join(world.status()["problems"])
+
+
+def test_tls_and_a_token(world, host):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(host.folder / "ca.pem")
+    issued = authority.issue_cert("127.0.0.1")
+    issued.private_key_and_cert_chain_pem.write_to_path(world.folder / "both.pem")
+    server = f'tls_cert = "both.pem"\nrequire_token = true\ningest_tokens = "{TOKEN}"'
+    world.configure(f"{SETTINGS}\n[server]\n{server}")
+    host.write(line("tick"))
+    with served(world) as server:
+        host.once(server.url, status=1, env={"SWALLOWTAIL_TOKEN": TOKEN})
+        assert "is not trusted" in host.stderr
+        host.once(server.url, "--ca-file", "ca.pem", status=1)
+        assert "Check the token" in host.stderr
+        (host.folder / "token").write_text(TOKEN + "\n")
+        host.once(server.url, "--ca-file", "ca.pem", "--token-file", "token")
+    assert len(world.events()) == 1
+    assert TOKEN not in host.stderr
+
+
+def test_an_hour_in_the_spool_makes_backlog(world, server, tmp_path):
+
+    with server.paused:
+        world.log("tick")
+        world.log("tick")
+    event, plan = stored(world)[1], Plan(Wanted(), "atlas", tmp_path, 1 << 20, None)
+    with (
+        closing(Spool(tmp_path / "spool")) as spool,
+        closing(Client(logs_url(server.url), {})) as client,
+    ):
+        for minutes in (59, 61):
+            spool.save({}, [Parcel(str(minutes), 1, event)])
+            Sender(plan, spool, client).step(world.now + timedelta(minutes=minutes))
+    assert [each.catch_up for each in stored(world)[2:]] == [False, True]
+
+
+def test_bad_usage(tmp_path, wire):
+    for arguments, complaint in [
+        (["a.log", "--to", "collector:4318"], "not a web address"),
+        (["--to", wire.url], "nothing to ship"),
+        (["a.log", "--to", wire.url, "--spool-size", "lots"], "not a size"),
+    ]:
+        assert complaint in swallowtail(tmp_path, "ship", *arguments, status=2).stderr
+
+
+def test_it_is_a_light_process(server, host):
+    host.write(line("tick"))
+    script = (
+        "import atexit, sys; from swallowtail.cli import main; "
+        "atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    command = [sys.executable, "-c", script, "ship", "logs", "--once", "--to", server.url]
+    done = subprocess.run(command, cwd=host.folder, capture_output=True, text=True, timeout=60)
+    assert "Sent 1 event" in done.stderr
+    heavy = {"duckdb", "pyarrow", "numpy", "streamlit", "starlette", "swallowtail.runtime"}
+    assert heavy & set(done.stdout.split()) == set()
