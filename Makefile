@@ -2,13 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint format schemas pins
+.PHONY: demo test bench soak spark lint format schemas pins
 
 demo: $(READY)  ## A live incident through the real pipeline, with the dashboard
 	$(BIN)/swallowtail demo $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -n 2 $(ARGS)
+
+bench: $(READY)  ## Measure against the peers; needs lnav, mtail, sec and ripgrep, and an idle machine
+	$(BIN)/python -m tests.bench $(ARGS)
+
+soak: $(READY)  ## The long fault campaign
+	$(BIN)/python -m tests.soak $(ARGS)
+
+spark: $(READY)  ## Check that Spark reads the archive as DuckDB reads the store; needs Java 17
+	$(BIN)/python -m tests.spark.check $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

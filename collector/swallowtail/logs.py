@@ -9,16 +9,17 @@ import json
 import re
 import sys
 import traceback
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
-import structlog
-from structlog.typing import EventDict, FilteringBoundLogger
+if TYPE_CHECKING:
+    from structlog.typing import FilteringBoundLogger
 
 MARK = "[swallowtail]"
 _BARE = re.compile(r"[\w./:@+-]+")
 
 
-def _render(_logger: object, level: str, entry: EventDict) -> str:
+def _render(_logger: object, level: str, entry: dict[str, Any]) -> str:
     if entry.pop("exc_info", None):
         entry["exception"] = traceback.format_exc()
     head = f"{entry.pop('timestamp')} {level.upper()} {MARK} {entry.pop('event')}"
@@ -41,7 +42,19 @@ class _Stderr:
     info = warning = error = critical = _write
 
 
-_processors: list[Any] = [structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"), _render]
-log: FilteringBoundLogger = structlog.wrap_logger(
-    _Stderr(), _processors, structlog.make_filtering_bound_logger("info")
-)
+class _Log:
+    """structlog is slow to import, and most commands log nothing."""
+
+    @cached_property
+    def _logger(self) -> Any:
+        import structlog
+
+        processors: list[Any] = [structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"), _render]
+        level = structlog.make_filtering_bound_logger("info")
+        return structlog.wrap_logger(_Stderr(), processors, level)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._logger, name)
+
+
+log = cast("FilteringBoundLogger", _Log())

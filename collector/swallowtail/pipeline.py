@@ -40,10 +40,10 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
         )
         if batch:
             tx.withdraw_events(batch.superseded)
-            tx.add_events(batch.events)
+            tx.add_events(batch.events, batch.blocks)
             tx.advance(batch)
             tx.state.set_mark("batch", work.id)
-            evaluate.on_events(context, batch.events, batch.counted)
+            evaluate.on_batch(context, batch)
         if work.facts:
             evaluate.on_tick(context, work.facts)
         if work.review:

@@ -204,6 +204,15 @@ def test_persistent_needs_a_quiet_week_before(world):
     assert world.alerts() == []
 
 
+def test_a_run_as_long_as_the_history_is_not_new(world):
+    for _ in range(40):
+        world.now += DAY
+        world.write(world.line("logo_fetch_failed"))
+        world.write(world.line("tick", ts=(world.now + 6 * HOUR).isoformat()))
+    world.advance(HOUR * 2, hours=11)
+    assert world.alerts("persistent") == []
+
+
 def hours(world, rng, count, rate, alive=True):
     for _ in range(count):
         failures = sum(rng.random() < 0.1 for _ in range(rate * 10))

@@ -1,18 +1,27 @@
 """Seeded fuzzing. `FUZZ_CASES=100000 make test ARGS=tests/parsing` runs a long campaign."""
 
 import itertools
+import json
 import os
 import random
+from collections import Counter
+from datetime import timedelta
 
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swallowtail.classify.classifier import Classifier
+from swallowtail.classify.columnar import ColumnarClassifier
+from swallowtail.config import Config
+from swallowtail.config.registry import Registry
+from swallowtail.config.settings import Settings
 from swallowtail.config.sources import Source
 from swallowtail.config.values import compile_regex
 from swallowtail.model.events import Batch
 from swallowtail.model.reading import Cursor, Flaw, Ledger
+from swallowtail.parsing import chunks, tracebacks
 from swallowtail.parsing.needles import regex_needles
 from swallowtail.sources.tail import Step, Tail
 from tests.support import mutation
@@ -32,6 +41,47 @@ def test_the_sieve_never_changes_a_result():
         msgspec.json.encode(whole.events)
         skipped += sum(end - start for start, end in sieve.spans(data)) < len(data) / 2
     assert skipped > CASES / 3
+
+
+def test_the_short_cuts_for_clean_text_never_change_a_result(monkeypatch):
+    logs = [mutation.log(random.Random(seed), noise=1) for seed in range(CASES)]
+    quick = [read(data, sieve=False) for data in logs]
+    monkeypatch.setattr(chunks, "is_clean", lambda _: False)
+    monkeypatch.setattr(tracebacks, "_MAX_REMEMBERED", 0)
+    assert [read(data, sieve=False) for data in logs] == quick
+
+
+def test_the_columnar_path_equals_the_general_path():
+    config = Config(
+        Settings.model_validate({"redaction": {"fields": ["cvv2"], "patterns": ["card 4[0-9]+"]}}),
+        Registry.model_validate({"tags": mutation.TAGS}),
+    )
+    fast, general = ColumnarClassifier(config, set()), Classifier(config, set(), sieve=False)
+    in_bulk = total = 0
+    for seed in range(CASES):
+        rng = random.Random(seed)
+        source = Source(paths=("a",), timezone=rng.choice(["UTC", "Asia/Tokyo"]))
+        origin = Origin(
+            source, "a", "app", NOW, NOW, rng.randrange(1, 9), old_before=NOW - timedelta(1)
+        )
+        data = mutation.json_log(rng)
+        got, wanted = fast.read(data, origin), general.read(data, origin)
+        for block in got.blocks:
+            block.columns["id"] = [0] * len(block)
+        events = got.events + [event for block in got.blocks for event in block.events()]
+        assert comparable(events) == comparable(wanted.events), f"seed {seed}"
+        assert Counter(got.flaws) == Counter(wanted.flaws), f"seed {seed}"
+        assert (got.lines, got.open_lines) == (wanted.lines, wanted.open_lines), f"seed {seed}"
+        in_bulk, total = in_bulk + sum(map(len, got.blocks)), total + len(events)
+    assert in_bulk > total / 4
+
+
+def comparable(events):
+    """The order of the keys in `fields` means nothing."""
+    rows = (
+        msgspec.structs.asdict(event) | {"fields": json.loads(event.fields)} for event in events
+    )
+    return sorted(rows, key=lambda row: row["line"])
 
 
 class Growing:

@@ -56,8 +56,6 @@ def test_the_demos_incidents_come_first_with_and_without_a_collector(tmp_path):
     assert "<svg" in html
     assert not re.search(r'<script|src=|url\(|@import|href="(?!#|data:)', html)
 
-    with (demo / "tags.toml").open("a") as registry:
-        registry.write("[tags.search_index_timeout.ceiling]\nrise = 2\n")
     with Running(demo, "--no-dashboard"):
         again = run(demo, "report", "--limit", "2").stdout
         gate = run(demo, "compare", "2.3.0", "2.4.0", status=1).stdout

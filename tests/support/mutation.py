@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 from tests.support.reading import LABELLED
 
@@ -104,3 +105,54 @@ def log(rng, noise=60):
         )
         parts += [quiet * noise, mutated(rng, piece).removesuffix(b"\n") + b"\n"]
     return b"".join([*parts, quiet * noise])
+
+
+TAGS = {
+    "poll": {"domain": "never-lose-data"},
+    "oauth2_failed": {"domain": "fail-loudly"},
+    "startup": {"domain": "info"},
+    "build": {"domain": "degrade-silently", "failure": {"field": "n", "equals": 1}},
+    "quota": {"domain": "degrade-silently", "match": "over quota 7"},
+}
+_TEXTS = [
+    *("timed out after N ms", "N", "", "None", "database is locked", "SQLSTATE XX00N", "cvvN=12"),
+    *("database disk image is malformed", "password=hunterN", "card N111", "over quota N", "é N\0"),
+    *(
+        "Error 120N (HY000): Lock wait",
+        "a\\nTraceback (most recent call last):\\nKeyError: N",
+        "55P0N",
+    ),
+]
+_NAMES = [*TAGS, "oauth3_failed", "request", "a_b", "poll n=1 host=x", "some prose N", "", None, 7]
+_STAMPS = [
+    *("2026-12-2NT0N:00:00Z", "2026-12-24T05:00:00.NNN+00:00", "2026-12-24 05:00:0N", "soon"),
+    *("2026-12-24T05:00:00+0N:00", 1798091652, "1N00-01-01T00:00:00Z", None, "01/0N/2026 05:00"),
+]
+_VALUES = {
+    **dict.fromkeys(("event", "tag", "msg"), _NAMES),
+    **dict.fromkeys(("error", "err", "exception", "error_type", "note"), (*_TEXTS, None, 0, 3)),
+    **dict.fromkeys(("host", "service", "version"), ("web-N", "web-N", "", 2, None, {"name": "x"})),
+    **dict.fromkeys(("n", "db", "api_key"), (1, 2, "a.db", 1.5, True, {"a": [{"token": "N"}]})),
+    "ts": _STAMPS,
+    "level": ["info", "info", "ERROR", "warn", 30, 50, "odd", None],
+    "occurrences": [1, 9],
+    "exc_info": [True, None],
+}
+
+
+def json_log(rng):
+    """A few shapes of record, in each of which some keys keep to one kind of value."""
+    shapes = []
+    for _ in range(rng.randrange(1, 4)):
+        keys = ["event", "error", *rng.sample(sorted(_VALUES), rng.randrange(6))][
+            rng.randrange(2) :
+        ]
+        shapes.append({key: rng.sample(_VALUES[key], rng.choice((1, 1, 2))) for key in keys})
+    lines = []
+    for _ in range(40):
+        record = {key: rng.choice(values) for key, values in rng.choice(shapes).items()}
+        line = json.dumps(odd_json(rng) if rng.random() < 0.02 else record)
+        line = re.sub(r"N(?![a-zA-Z])", lambda _: str(rng.randrange(8)), line.replace("NT", "4T"))
+        lines.append(line.replace("\\\\n", "\\n").encode() + b"\n")
+    data = b"".join(lines) + NOISE[0] * rng.choice((0, 100))
+    return mutated(rng, data) if rng.random() < 0.1 else data

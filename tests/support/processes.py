@@ -51,12 +51,12 @@ def fetch(url, data=None, headers=None):
 class Running:
     """`swallowtail run` in a folder whose settings hold `ANY_PORT`. Entering waits until ready."""
 
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, env=None, command=COMMAND):
         self.folder = folder
         self._log = folder / "collector.stderr"
         with self._log.open("ab") as stderr:
             self.process = subprocess.Popen(
-                [*COMMAND, "run", *map(str, arguments)],
+                [*command, "run", *map(str, arguments)],
                 cwd=folder,
                 stderr=stderr,
                 env=os.environ | (env or {}),
@@ -64,7 +64,7 @@ class Running:
 
     def __enter__(self):
         try:
-            wait_for(self._is_ready, "the collector to be ready")
+            wait_for(self.is_ready, "the collector to be ready")
         except BaseException:
             self.kill()
             raise
@@ -87,7 +87,7 @@ class Running:
         self.url, self.token = endpoint["url"], endpoint["token"]
         return endpoint["pid"] == self.process.pid
 
-    def _is_ready(self):
+    def is_ready(self):
         return self.find() and fetch(f"{self.url}/readyz")[0] == 200
 
     def get(self, call):

@@ -15,6 +15,12 @@ REGISTRY = load_registry(SAMPLES / "loggers" / "tags.toml")
 USUAL = {sieve: Classifier(Config(registry=REGISTRY), set(), sieve=sieve) for sieve in (0, 1)}
 
 
+def sieve_any_chunk(monkeypatch):
+    """The sieve and the columnar path are otherwise kept for chunks larger than a test's."""
+    monkeypatch.setattr("swallowtail.parsing.sieve.SMALLEST_CHUNK", 0)
+    monkeypatch.setattr("swallowtail.parsing.chunks._FEW_LINES", 0)
+
+
 def read(data, *, sieve=True, now=NOW, settings=None, registry=None, **source):
     classifier = USUAL[sieve]
     if settings or registry:

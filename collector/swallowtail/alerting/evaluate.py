@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import timedelta
 from operator import attrgetter
 
@@ -19,12 +19,38 @@ from swallowtail.alerting.rules import (
     unregistered,
 )
 from swallowtail.alerting.specimens import collateral_spans
-from swallowtail.model.events import Event
+from swallowtail.model.events import Batch, Event
 
 REVIEW_EVERY = timedelta(minutes=5)
 
 
-def on_events(context: Context, events: list[Event], counted: Collection[int] = ()) -> None:
+def on_batch(context: Context, batch: Batch) -> None:
+    events = batch.events
+    if batch.blocks:
+        concerns = _concerns(context, events)
+        in_bulk = (event for block in batch.blocks for event in block.events(concerns))
+        events = sorted([*events, *in_bulk], key=attrgetter("id"))
+    _on_events(context, events, batch.counted)
+
+
+def _concerns(context: Context, singles: list[Event]) -> Callable[[Event], bool]:
+    """Whether any rule below looks at events of this kind. The rest reach rules as rollups."""
+    registry, retried = context.config.registry, not_healing.watched_tags(context)
+    has_specimens = len(context.state.specimens) or any(event.corruption for event in singles)
+    own_rules = [rule for rule in context.config.settings.custom_rules.values() if rule.enabled]
+
+    def concerns(kind: Event) -> bool:
+        tag = kind.tag
+        if tag in retried or (kind.contention and has_specimens):
+            return True
+        if kind.failure and tag and (tag in registry.loud_tags or tag not in registry.tags):
+            return True
+        return any(custom.matches_tag(context, rule, tag) for rule in own_rules)
+
+    return concerns
+
+
+def _on_events(context: Context, events: list[Event], counted: Collection[int]) -> None:
     """`counted` are new versions of events whose failure the rules have seen before."""
     registry = context.config.registry
     troubled = [event for event in events if event.corruption or event.contention]

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,6 +15,7 @@ from swallowtail.classify.redaction import MAX_DEPTH, Redactor, flatten_beyond_l
 from swallowtail.classify.verdicts import Judge, Verdict
 from swallowtail.config import Config
 from swallowtail.config.sources import Source
+from swallowtail.model.blocks import Block
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Flaw
 from swallowtail.parsing.chunks import Parser
@@ -26,7 +27,7 @@ from swallowtail.text import shorten
 
 MAX_UNREGISTERED_TAGS = 10_000
 _MAX_WEIGHT = 10**9
-_MAX_NAME = 200
+MAX_NAME = 200
 _DATABASE_FIELDS = ("db", "database", "db_path")
 _NO_ERROR = Error()
 
@@ -46,6 +47,8 @@ class Origin:
     first_line: int = 1
     catch_up: bool = False
     feed: str = ""
+    old_before: datetime | None = None  # an event from before this is backlog, and so catch-up
+    rereading: bool = False  # the first record has been stored before
     host: str = field(init=False)
     zone: tzinfo = field(init=False)
 
@@ -61,6 +64,7 @@ class Reading:
 
     lines: int = 0
     events: list[Event] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)  # more events, all from closed lines
     flaws: list[tuple[int, Flaw]] = field(default_factory=list)
     open_lines: int = 0  # how many lines at the end more lines may change
 
@@ -103,18 +107,16 @@ class Classifier:
         if not self._use_sieve or source.pattern or source.fields.level:
             return None
         if source.fields.error:
-            return self._sieve(literal_needle(source.fields.error.rpartition(".")[2]))
+            return Sieve(partial(self._needles, source.fields.error))
         return self._usual_sieve
 
     @cached_property
-    def _usual_sieve(self) -> Sieve | None:
-        return self._sieve([])
+    def _usual_sieve(self) -> Sieve:
+        return Sieve(self._needles)
 
-    def _sieve(self, more: list[str] | None) -> Sieve | None:
-        groups = [more, *self.judge.needles()]
-        if None in groups:
-            return None
-        return Sieve(needle for group in groups for needle in group or ())
+    def _needles(self, error_field: str = "error") -> list[str] | None:
+        groups = [literal_needle(error_field.rpartition(".")[2]), *self.judge.needles()]
+        return None if None in groups else [needle for each in groups for needle in each or ()]
 
     def _event(
         self, record: Record, verdict: Verdict, origin: Origin, flaws: list[tuple[int, Flaw]]
@@ -137,18 +139,18 @@ class Classifier:
             redact = self.redactor.text
             message, encoded = redact(message), _encode(self.redactor.value(fields))
             text, traceback = text and redact(text), traceback and redact(traceback)
-        found = verdict.corruption
+        found, time = verdict.corruption, _time(record, origin, line, flaws)
         return Event(
             0,
-            _time(record, origin, line, flaws),
+            time,
             origin.received,
-            shorten(record.host, _MAX_NAME) if record.host else origin.host,
-            shorten(record.service, _MAX_NAME) if record.service else origin.service,
+            shorten(record.host, MAX_NAME) if record.host else origin.host,
+            shorten(record.service, MAX_NAME) if record.service else origin.service,
             tag,
             verdict.failure,
             record.level,
             message,
-            error.type and shorten(error.type, _MAX_NAME),
+            error.type and shorten(error.type, MAX_NAME),
             text,
             traceback,
             found.engine if found else None,
@@ -156,12 +158,12 @@ class Classifier:
             verdict.failure and not found and _is_contention(f"{message}\n{error.evidence}"),
             fingerprint(tag, error.type, f"{message[:500]}\n{text}" if text else message),
             encoded.decode(),
-            record.version and shorten(record.version, _MAX_NAME),
+            record.version and shorten(record.version, MAX_NAME),
             weight if type(weight) is int and 0 < weight <= _MAX_WEIGHT else 1,
             origin.path,
             line,
             record.cut,
-            origin.catch_up,
+            origin.catch_up or (origin.old_before is not None and time < origin.old_before),
             origin.feed,
         )
 

@@ -77,9 +77,13 @@ def _damage_set() -> Any:
     return _compile_set([each.pattern for each in _built_in()])
 
 
+def contention_patterns() -> list[str]:
+    return [each for entry in _catalogue().values() for each in entry["contention"]]
+
+
 @cache
 def _contention_set() -> Any:
-    return _compile_set([each for entry in _catalogue().values() for each in entry["contention"]])
+    return _compile_set(contention_patterns())
 
 
 def _compile_set(patterns: list[str]) -> Any:

@@ -1,6 +1,7 @@
 """Masks secrets before anything is stored or sent."""
 
 import re
+from functools import cache
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick
@@ -15,47 +16,56 @@ _PASSWORD = r"passw(?:or)?d|passphrase|secret|(?:api|access|private|secret|routi
 _NAME = rf"(?:{_PASSWORD}|token|authorization|cookies?|credentials?|session[_-]?id|pwd)"
 _SECRET_FIELD = re.compile(rf"(?i){_NAME}$")
 _VALUE = r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|[^\s&,;"')}\]]+)"""
-# Each keeps its first group and masks the rest.
-_SECRETS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?i)(\bbearer\s+)(?![a-z]{1,15}\b(?![.~+/=-]\w))[\w.~+/=-]+",
+_NAME_HINTS = "passw passphrase secret key token authorization cookie credential session pwd"
+# A pattern is tried only on text that holds one of its hints. It keeps its first group.
+_SECRETS = (
+    ("bearer", r"(?i)(\bbearer\s+)(?![a-z]{1,15}\b(?![.~+/=-]\w))[\w.~+/=-]+"),
+    (
+        "authorization",
         r"(?i)(\bauthorization[\"']?\s*[:=]\s*[\"']?(?:basic|token|digest)\s+)[^\s\"']+",
-        r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)",
-        rf"(?i)({_NAME}(?:=|\\?[\"'] ?[:=] ?))(?!(?:bearer |basic )?\[redacted){_VALUE}",
-        rf"(?i)((?:{_PASSWORD}|cookie|-token): )(?!\[redacted){_VALUE}",
-        r"()\beyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+    ),
+    ("://", r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)"),
+    (_NAME_HINTS, rf"(?i)({_NAME}(?:=|\\?[\"'] ?[:=] ?))(?!(?:bearer |basic )?\[redacted){_VALUE}"),
+    (_NAME_HINTS, rf"(?i)((?:{_PASSWORD}|cookie|-token): )(?!\[redacted){_VALUE}"),
+    ("eyj", r"()\beyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    (
+        "akia ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ xox",
         r"()\b(?:AKIA[A-Z0-9]{16}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abprs]-[\w-]{10,})",
-        r"()\bsk(?:_live_|_test_|-)[\w-]{20,}",
+    ),
+    ("sk_live_ sk_test_ sk-", r"()\bsk(?:_live_|_test_|-)[\w-]{20,}"),
+    (
+        "hooks.slack. discord.com/ telegram.org/",
         r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/|telegram\.org/bot)[\w/:-]+",
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\w\s+/=\\]+",
-    )
-]
-# Whatever the patterns above or `_SECRET_FIELD` match holds one of these.
-_HINTS = (
-    "bearer authorization :// passw passphrase secret key token cookie credential session pwd "
-    "eyj akia ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ xox sk_ sk- hooks locals telegram"
+    ),
+    ("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\w\s+/=\\]+"),
 )
+_compiled = cache(re.compile)
 
 
 class Redactor:
     def __init__(self, settings: Redaction) -> None:
         self._fields = {name.lower() for name in settings.fields}
         self._patterns = [compile_regex(pattern) for pattern in settings.patterns]
-        hints = [hint.encode() for hint in (*_HINTS.split(), *filter(None, self._fields))]
-        self._hinted = BytesAhoCorasick(hints).find_matches_as_indexes
-        self._secrets = list(_SECRETS)
-        if self._fields:
-            names = "|".join(map(re.escape, self._fields))
-            self._secrets.append(re.compile(rf"(?i)(\b(?:{names})(?:=|[\"'] ?: ?)){_VALUE}"))
+        self._secrets = [(set(hints.split()), pattern) for hints, pattern in _SECRETS]
+        if own := set(filter(None, self._fields)):
+            names = "|".join(map(re.escape, sorted(own)))
+            self._secrets.append(
+                (own, rf"(?i)(\b(?:{names})(?:=|[\"'] ?: ?))(?!\[redacted){_VALUE}")
+            )
+        self._words = sorted({"locals"}.union(*(hints for hints, _ in self._secrets)))
+        self._hinted = BytesAhoCorasick(
+            [word.encode() for word in self._words]
+        ).find_matches_as_indexes
 
     def may_hold_secret(self, data: bytes) -> bool:
         return bool(self._patterns or self._hinted(data.lower()))
 
     def text(self, text: str) -> str:
-        if self._hinted(text.encode().lower()):
-            for secret in self._secrets:
-                text = secret.sub(r"\1" + MASK, text)
+        if found := self._hinted(text.encode().lower(), overlapping=True):
+            words = {self._words[index] for index, _, _ in found}
+            for hints, secret in self._secrets:
+                if not hints.isdisjoint(words):
+                    text = _compiled(secret).sub(r"\1" + MASK, text)
         for pattern in self._patterns:
             text = pattern.sub(MASK, text)
         return text

@@ -41,6 +41,7 @@ class Judge:
             (compile_regex(entry.match), tag) for tag, entry in self._tags.items() if entry.match
         ]
         self._signatures = Signatures(config.settings.signatures)
+        self.damage_patterns = self._signatures.patterns
         self._recent = lru_cache(maxsize=4096)(self._signatures.find)
 
     def is_tag(self, word: str) -> bool:
@@ -59,7 +60,7 @@ class Judge:
             yield literal_needle(tag)
             if entry.match:
                 yield regex_needles(entry.match)
-        yield from map(regex_needles, self._signatures.patterns)
+        yield from map(regex_needles, self.damage_patterns)
         for name in self._parsing.error_fields:
             yield literal_needle(name.rpartition(".")[2])
 

@@ -1,11 +1,13 @@
 """Events, and the batch in which they travel."""
 
+import copy
 from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
+from swallowtail.model.blocks import Block
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
 
 
@@ -77,6 +79,7 @@ class Batch(Struct):
     """Everything that one step read. It is stored whole or not at all."""
 
     events: list[Event] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)  # more events, by column
     # Stored events whose record has grown since. A new version with the same id is in `events`.
     superseded: list[int] = field(default_factory=list)
     # Of those, the ones whose failure the rules have counted already.
@@ -89,6 +92,21 @@ class Batch(Struct):
     sources: dict[str, SourceState] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     closed_gaps: list[str] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return len(self.events) + sum(map(len, self.blocks))
+
+    @property
+    def holds_catch_up(self) -> bool:
+        in_bulk = (any(block.columns["catch_up"]) for block in self.blocks)
+        return any(event.catch_up for event in self.events) or any(in_bulk)
+
+    def detach(self) -> None:
+        """Copy the positions, so that reading can go on without changing this batch."""
+        self.cursors, self.ledgers, self.sources = copy.deepcopy(
+            (self.cursors, self.ledgers, self.sources)
+        )
 
     def __bool__(self) -> bool:
         return any(msgspec.structs.astuple(self))

@@ -54,7 +54,8 @@ class Table(Generic[T]):
 
     def put(self, row: T) -> T:
         self.rows[row.id] = self.changed[row.id] = row
-        self.removed.discard(row.id)
+        if self.removed:
+            self.removed.discard(row.id)
         return row
 
     def retire(self, row: T) -> None:

@@ -1,5 +1,6 @@
 """Parses a chunk of whole lines: unwrap, join fragments, join tracebacks, read the format."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ from swallowtail.config.values import compile_regex
 from swallowtail.logs import MARK
 from swallowtail.model.reading import Flaw
 from swallowtail.parsing.abridge import CUT, MAX_RECORD, Abridger
-from swallowtail.parsing.decoding import decode_line, strip_colours
+from swallowtail.parsing.decoding import decode_line, is_clean, strip_colours
 from swallowtail.parsing.envelopes import Envelope, unwrap_json, unwrap_text
 from swallowtail.parsing.formats import read_frame
 from swallowtail.parsing.framing import Frame, Framer, Kind
@@ -20,6 +21,8 @@ from swallowtail.parsing.sieve import Sieve
 
 # In a container, a record that has not been continued for this many lines is finished.
 _STREAM_PATIENCE = 200
+_UNINDENTED = re.compile(r"\n(?!  [^+\n])")
+_FEW_LINES = 1000  # these are read sooner than the sieve is built
 
 
 @dataclass
@@ -83,6 +86,8 @@ class _Chunk:
         self._spans: list[tuple[int, int]] = []  # of lines that were joined from fragments
 
     def read_lines(self, data: bytes, number: int) -> int:
+        if not data.startswith(b'{"') and is_clean(data):
+            return self._read_clean(data.decode(), number)
         longest = 0 if CUT.encode() in data else MAX_RECORD
         for line in data.split(b"\n")[:-1]:
             fields = read_object(line) if line[:2] == b'{"' and len(line) <= longest else None
@@ -95,15 +100,28 @@ class _Chunk:
             number += 1
         return number
 
+    def _read_clean(self, text: str, number: int) -> int:
+        for paragraph in _UNINDENTED.split(text)[:-1]:
+            first, *indented = paragraph.split("\n")
+            self._read_line(first, number)
+            number += 1
+            if indented:
+                self._plain.add_indented(indented, number)
+                number += len(indented)
+        return number
+
     def _read_text(self, raw: bytes, number: int) -> None:
         text, flaw = decode_line(raw)
         if flaw:
             self._parsed.flaws.append((number, flaw))
         for line in text.split("\r"):
-            if envelope := _unwrap(line):
-                self._read_wrapped(envelope, number)
-            else:
-                _frame(self._plain, line, number, number)
+            self._read_line(line, number)
+
+    def _read_line(self, line: str, number: int) -> None:
+        if envelope := _unwrap(line):
+            self._read_wrapped(envelope, number)
+        else:
+            _frame(self._plain, line, number, number)
 
     def _read_wrapped(self, envelope: Envelope, number: int) -> None:
         if envelope.text is None:
@@ -178,7 +196,7 @@ class _Chunk:
 
     def _is_worth_reading(self, frame: Frame, envelope: Envelope) -> bool:
         sieve = self._parser.sieve
-        if sieve is None or envelope.level in TROUBLED:
+        if sieve is None or self._parsed.lines < _FEW_LINES or envelope.level in TROUBLED:
             return True
         is_json = frame.kind in (Kind.JSON, Kind.PRETTY_JSON)
         return is_json or sieve.passes("\n".join(frame.lines))

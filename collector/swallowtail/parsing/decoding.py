@@ -29,6 +29,13 @@ def looks_binary(data: bytes, share: float) -> bool:
     return controls > 2 and controls > share * len(data)
 
 
+def is_clean(data: bytes) -> bool:
+    """Whether `decode_line` would have nothing to do to any of these lines."""
+    if len(data) > MAX_RECORD or not data.isascii():
+        return False
+    return len(data.translate(None, CONTROL_BYTES)) == len(data)
+
+
 def decode_line(line: bytes) -> tuple[str, Flaw | None]:
     flaw = None
     if len(line) > MAX_RECORD:

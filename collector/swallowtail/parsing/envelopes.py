@@ -34,6 +34,8 @@ class Envelope(Struct, gc=False):
 
 
 def unwrap_text(line: str) -> Envelope | None:
+    if line[10:11] != "T" and line[3:4] != " " and line[:1] != "<":
+        return None
     if found := _cri.match(line):
         return Envelope(found[2], line[found.end() :], found[1], partial=found[3] == "P")
     found = _syslog.match(line) or _rfc_5424.match(line)

@@ -27,6 +27,7 @@ JSON_START = re.compile(r'[ \t\[,]*\{ *(?:"|$)')
 _CONTINUING = tuple(" \t│╭╰├")
 _TRACE_WORDS = ("Caused by: ", *CHAIN_LINKS)
 _LOWER_CASE_EXCEPTION = re.compile(r"(?:os|re|socket|ssl|struct|zlib)\.(?:error|timeout)\b")
+_JAVA_UTIL_LEVEL = re.compile("[A-Z]+: ")
 _JAVA_UTIL_SOURCE = re.compile(r"\w{3} \d\d, \d{4} [\d:]+\s[AP]M ([\w.$]+)(?: [\w$<>]+)?")
 
 
@@ -116,6 +117,17 @@ class Framer:
         frame.traced = starts_python_traceback(line) or bool(GO_START.match(line))
         return frame
 
+    def add_indented(self, lines: list[str], first: int) -> None:
+        """The same as adding each, but quick for the frames of a traceback."""
+        frame, size = self.current, sum(map(len, lines)) + len(lines)
+        is_plain = frame and frame.traced and not (frame.closed or self._own_layout)
+        if frame and is_plain and frame.size + size <= MAX_RECORD:
+            frame.lines += lines
+            frame.size, frame.last = frame.size + size, first + len(lines) - 1
+        else:
+            for number, line in enumerate(lines, first):
+                self.add(line, number, number)
+
     def _start(self, kind: Kind, line: str, first: int, last: int) -> Frame:
         self.current = Frame(kind, line, first, last)
         self._frames.append(self.current)
@@ -136,7 +148,7 @@ class Framer:
             return True
         if frame.head.level is None and (caller := _JAVA_UTIL_SOURCE.fullmatch(frame.lines[0])):
             # java.util.logging writes the stamp and the caller, and the rest on a second line.
-            second = read_head(line, self._vocabulary) if line[:1].isupper() else None
+            second = read_head(line, self._vocabulary) if _JAVA_UTIL_LEVEL.match(line) else None
             if second and second.stamp is None and len(frame.lines) == 1:
                 second.stamp, second.fields["logger"] = frame.head.stamp, caller[1]
                 frame.head, frame.lines[0] = second, f"{frame.lines[0]} {line}"

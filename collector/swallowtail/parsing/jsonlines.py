@@ -24,12 +24,12 @@ _SCALAR = re.compile(
 _MAX_RESTARTS = 20
 
 
-def is_json_lines(data: bytes) -> bool:
-    """Whether every line is one well-formed object."""
+def count_json_lines(data: bytes) -> int | None:
+    """How many objects there are, if there is nothing else."""
     try:
-        return len(_checker.decode_lines(data)) == data.count(b"\n")
+        return len(_checker.decode_lines(data))
     except (ValueError, RecursionError):  # domain: info - that is the answer
-        return False
+        return None
 
 
 def read_object(text: str | bytes) -> dict[str, Any] | None:

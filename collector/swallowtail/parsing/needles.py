@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import cache
 from typing import Any
 
 # Characters that no format escapes, so that they look the same in a file as in a record.
@@ -16,6 +17,7 @@ def literal_needle(text: str) -> list[str] | None:
     return [longest] if longest else None
 
 
+@cache
 def regex_needles(pattern: str) -> list[str] | None:
     """Texts of which every match holds at least one."""
     if re.search(r"\[:\^?[a-z]+:\]|\{,", pattern):  # RE2 and Python read these differently

@@ -6,18 +6,17 @@ has a needle here, and a property test holds the two together.
 
 import re
 import string
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
 from typing import Any
 
 import re2
-from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from swallowtail.parsing.abridge import CUT, MAX_RECORD
 from swallowtail.parsing.decoding import CONTROL_BYTES
 from swallowtail.parsing.envelopes import JSON_ENVELOPE_KEYS, TEXT_ENVELOPE
 from swallowtail.parsing.exceptions import ERROR_FIELDS
-from swallowtail.parsing.jsonlines import is_json_lines
+from swallowtail.parsing.jsonlines import count_json_lines
 from swallowtail.parsing.levels import LEVELS, PINO, TROUBLED
 
 Span = tuple[int, int]
@@ -28,12 +27,14 @@ _SURE_START = re.compile(
     rb"|(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:|(?:time|ts|level|timestamp|event)="
 )
 _SMALL = 4096
-_MANY_NEEDLES = 2000
+_SAMPLE = 1 << 14
+SMALLEST_CHUNK = 1 << 17  # parsing less than this whole is quicker than building the scanner
 
 
 def _built_in() -> Iterator[str]:
     words = {*ERROR_FIELDS, *(word for word, level in LEVELS.items() if level in TROUBLED)}
-    yield from words - {"err", "exc"}
+    words -= {"err", "exc"}
+    yield from (word for word in words if not any(o in word for o in words if o != word))
     # Inside other words, as in "referrer" and "exceeded", these two mean nothing.
     for after in set(string.printable) - set(string.ascii_letters):
         yield from ("err" + after, "exc" + after)
@@ -45,7 +46,7 @@ def _built_in() -> Iterator[str]:
     yield from (" # ", *(f"\n{level}{month}" for level in "wef" for month in "01"))  # Redis, glog
     for digit in "1234567":  # any character of a needle may be written as an escape
         yield from (f"\\u00{digit}", f"\\x{digit}")
-    yield from (CUT, "\ufeff", *CONTROL_BYTES.decode())
+    yield from (CUT, "\ufeff", *CONTROL_BYTES[1:].decode())  # NUL is looked for apart
 
 
 @cache
@@ -57,46 +58,72 @@ def _searcher(pattern: str) -> Any:
 
 
 class Sieve:
-    def __init__(self, needles: Iterable[str]) -> None:
-        wanted = sorted({*_built_in(), *needles})
-        patterns = [needle.encode() for needle in (*JSON_ENVELOPE_KEYS, *wanted)]
-        table = Implementation.DFA if len(patterns) < _MANY_NEEDLES else None
-        self._search = BytesAhoCorasick(patterns, implementation=table).find_matches_as_indexes
+    """One thread at a time."""
+
+    def __init__(self, needles: Callable[[], Iterable[str] | None]) -> None:
+        """`needles` gives None if any line may be an event. It is called only for a large chunk."""
+        self._needles = needles
+
+    @cached_property
+    def _database(self) -> Any:
+        import hyperscan
+
+        if (wanted := self._needles()) is None:
+            return None
+        needles = [*JSON_ENVELOPE_KEYS, *sorted({*_built_in(), *wanted})]
+        database = hyperscan.Database()
+        database.compile(
+            [needle.encode() for needle in needles], flags=hyperscan.HS_FLAG_CASELESS, literal=True
+        )
+        return database
+
+    def _matches(self, data: bytes) -> list[tuple[int, int]]:
+        """Each one's end and its needle's number."""
+        found: list[tuple[int, int]] = []
+        self._database.scan(data, lambda number, _start, end, *_: found.append((end, number)))
+        return found
 
     def passes(self, text: str) -> bool:
-        return bool(self._search(f"\n{text}\n".encode().lower()))
+        return self._database is None or bool(self._matches(f"\n{text}\n".encode()))
+
+    def hits(self, data: bytes) -> list[int] | None:
+        """An offset in each line that must be read, in order. None when that is most of them."""
+        if len(data) < SMALLEST_CHUNK or self._database is None:
+            return None
+        sample = data[:_SAMPLE]
+        if len(self._matches(sample)) > max(sample.count(b"\n"), len(sample) // 100):
+            return None
+        hits: list[int] = []
+        for end, number in self._matches(data):
+            # A container's lines continue each other across any distance, so none can be skipped.
+            if number < len(JSON_ENVELOPE_KEYS):
+                return None
+            hits.append(end - 1)
+        return sorted(hits)
 
     def spans(self, data: bytes) -> list[Span]:
         """Runs of whole records that must be parsed. `data` ends with a newline."""
-        everything = [(0, len(data))]
-        if len(data) < _SMALL:
-            return everything
-        lowered = data.lower()
-        matches = self._search(lowered)
-        if len(matches) > len(data) // 200 or not _is_utf8(data):
-            return everything
-        all_json = is_json_lines(data)
-        # A container's lines continue each other across any distance, so none can be skipped.
-        if any(key.encode() in lowered for key in JSON_ENVELOPE_KEYS) or (
-            not all_json and _searcher(TEXT_ENVELOPE).search(data)
+        hits = self.hits(data)
+        if (
+            hits is None
+            or not is_utf8(data)
+            or b"\0" in data
+            or _searcher(TEXT_ENVELOPE).search(data)
         ):
-            return everything
-        hits = [end - 1 if lowered[end - 1] != 10 else start for _, start, end in matches]
-        hits += _long_lines(data)
-        if not all_json:
-            hits += _doubtful_json(data, 0, len(data))
+            return [(0, len(data))]
+        hits += [*long_lines(data), *_doubtful_json(data, 0, len(data))]
         # The first line has no newline before it to match, and the last record may be unfinished.
         return _records_around(data, [0, *sorted(hits), len(data) - 1])
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     try:
         return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:  # domain: info - that is the answer
         return False
 
 
-def _long_lines(data: bytes) -> Iterator[int]:
+def long_lines(data: bytes) -> Iterator[int]:
     step = MAX_RECORD // 2
     return (at for at in range(0, len(data), step) if data.find(b"\n", at, at + step) < 0)
 
@@ -105,7 +132,11 @@ def _doubtful_json(data: bytes, start: int, end: int) -> Iterator[int]:
     """Lines that begin like JSON, in stretches that are not all JSON. Found by halving."""
     piece = data[start:end]
     opening = _searcher(r"(?m)^[ \t\[,]*\{")
-    if b"{" not in piece or not opening.search(piece) or is_json_lines(piece):
+    if (
+        b"{" not in piece
+        or not opening.search(piece)
+        or count_json_lines(piece) == piece.count(b"\n")
+    ):
         return
     middle = data.find(b"\n", (start + end) // 2, end) + 1
     if end - start > _SMALL and start < middle < end:

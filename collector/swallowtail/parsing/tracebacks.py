@@ -1,6 +1,8 @@
 """Tracebacks as text: where one begins, what it says, and the same text without locals."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 from swallowtail.parsing.records import Error
 
@@ -17,6 +19,7 @@ EXCEPTION = re.compile(
     r"(?: \[\w+\])?(?::\s*(.*)|$)"
 )
 
+_MAX_REMEMBERED = 20_000  # characters
 _PYTHON_START = re.compile(r"[ +|╭─]*(?:Exception Group )?" + re.escape(PYTHON_HEADER))
 _PYTHON_EXCEPTION = re.compile(r"([A-Za-z_][\w.<>]*)(?::\s?(.*)|$)")
 _MARGIN = re.compile(r"(?: {2})+(?:\| ?|\+ (?=Exception Group)|\+-.*)")
@@ -55,13 +58,28 @@ def read_traceback(text: str) -> Error:
 
 
 def _read_python(lines: list[str]) -> Error:
+    """The same frames come again and again with another message, so they are read once."""
+    last = lines[-1]
+    named = sum(map(len, lines)) < _MAX_REMEMBERED and not last.startswith(
+        (" ", *CHAIN_LINKS, "> ")
+    )
+    if named and (exception := _PYTHON_EXCEPTION.match(last)) and PYTHON_HEADER not in last:
+        before, in_frames = _read_remembered(tuple(lines[:-1]))
+        if in_frames:
+            evidence = f"{before.evidence}\n{last}" if before.evidence else last
+            return Error(exception[1], exception[2] or "", f"{before.traceback}\n{last}", evidence)
+    return _read_lines(lines)[0]
+
+
+def _read_lines(lines: Sequence[str]) -> tuple[Error, bool]:
+    """Also says whether they end among the frames."""
     kept: list[str] = []
     evidence: list[str] = []
     error = Error()
     since_frame = 0  # lines since a `File` line; 0 outside the frames
     in_locals = False
     for line in lines:
-        margin = _MARGIN.match(line)
+        margin = _MARGIN.match(line) if "|" in line or "+" in line else None
         body = line[margin.end() :] if margin else line
         if body.startswith(('  File "', '> File "')) or starts_python_traceback(line):
             since_frame, in_locals = 1, False
@@ -79,7 +97,10 @@ def _read_python(lines: list[str]) -> Error:
             since_frame = 0
         kept.append(line)
     error.traceback, error.evidence = "\n".join(kept), "\n".join(evidence)
-    return error
+    return error, since_frame > 0
+
+
+_read_remembered = lru_cache(maxsize=256)(_read_lines)
 
 
 def _unbox(lines: list[str]) -> list[str]:

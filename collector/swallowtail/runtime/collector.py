@@ -5,6 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from swallowtail import __version__
 from swallowtail.alerting.rules.health import Facts
 from swallowtail.alerting.telling import Reading
 from swallowtail.classify.classifier import Classifier
+from swallowtail.classify.columnar import ColumnarClassifier
 from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.reload import LiveConfig
@@ -76,6 +78,7 @@ class Collector:
         self._ready = False
         self._schedule = Schedule(resident=resident)
         self._pending: Work | None = None
+        self._ahead: Work | None = None
         self._filled: Work | None = None
         self._submitted: deque[Job] = deque()
         self._active: list[Job] = []
@@ -85,6 +88,7 @@ class Collector:
             self._stored_tags = queries.tag_names(rows)
         self.ids = itertools.count(int(store.state().mark("event") or 0) + 1)
         self.shipper = Shipper(saved, self.ids, self.wake, chunk)
+        self.shipper.is_awaited = self.woken.is_set
         self.classifier = self._new_classifier()
 
     @property
@@ -94,7 +98,7 @@ class Collector:
     @property
     def has_more(self) -> bool:
         """Whether the next step has work even if nothing more is written."""
-        waiting = self._submitted or (self.intake and self.intake.has_more)
+        waiting = self._submitted or self._pending or (self.intake and self.intake.has_more)
         return not self.alarm.cause and bool(waiting or self.shipper.has_more)
 
     def step(self, *, thorough: bool = True) -> None:
@@ -108,8 +112,8 @@ class Collector:
                 self._filled = work
                 if self.intake.is_catching_up:
                     work.reading = work.reading._replace(unfinished=True)
-            commit(self.store, self.config, work, self.clock())
-            self._pending = self._filled = None
+            self._commit(work)
+            self._pending, self._ahead, self._filled = self._ahead, None, None
             if self.intake:
                 self.intake.committed()
             if not work.muted:
@@ -121,6 +125,17 @@ class Collector:
             return
         self.alarm.recovered(self.config)
         self._conclude()
+
+    def _commit(self, work: Work) -> None:
+        if self.resident or not self.shipper.has_more:
+            commit(self.store, self.config, work, self.clock())
+            return
+        # No live line can be waiting on an ingest, so it reads on while DuckDB writes.
+        work.batch.detach()
+        with ThreadPoolExecutor(1) as writer:
+            written = writer.submit(commit, self.store, self.config, work, self.clock())
+            self._ahead = self._read(thorough=False)
+        written.result()
 
     def close(self) -> None:
         self.shipper.close()
@@ -189,7 +204,7 @@ class Collector:
 
     def _new_classifier(self) -> Classifier:
         self._stored_tags -= self.config.registry.tags.keys()
-        return Classifier(self.config, self._stored_tags)
+        return ColumnarClassifier(self.config, self._stored_tags)
 
     def _following(self) -> tuple[Source, ...]:
         return (*self.config.sources, *self._extra) if self.resident else ()
@@ -217,7 +232,7 @@ class Collector:
         due = self._schedule.due(
             now,
             behind=behind,
-            read_old=any(event.catch_up for event in batch.events),
+            read_old=batch.holds_catch_up,
             finishing=len(unfinished) < len(self._active),
         )
         troubles = tuple((subject, *what) for subject, what in list(self.troubles.items()))
@@ -238,7 +253,9 @@ class Collector:
         self._last_step = self.clock()
         self._ready = self._ready or not self.shipper.is_catching_up
         for job in self._active:
-            job.measure(self.shipper, done=self.shipper.is_done_with(job.patterns))
+            job.measure(
+                self.shipper, done=not self._pending and self.shipper.is_done_with(job.patterns)
+            )
         self._active = [job for job in self._active if not job.out.done]
         if self.resident and not any(each.stuck for each in self.store.state().outbox):
             self.heartbeat.beat(self.config, self._last_step)

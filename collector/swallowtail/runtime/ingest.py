@@ -13,11 +13,11 @@ from swallowtail.model.outputs import JobOut
 from swallowtail.pipeline import Work, commit
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.holding import replace_damaged
-from swallowtail.runtime.loop import Stop, pause
+from swallowtail.runtime.loop import Stop, collect_less, pause
 from swallowtail.store.database import Store
 from swallowtail.text import plural
 
-_SERVE_AFTER = 2.0  # a short ingest is over before another command would miss it
+_SERVE_AFTER = 5.0  # a short ingest is over before another command would miss it
 DELIVERY_PATIENCE = 15.0
 
 
@@ -40,6 +40,7 @@ def ingest(
             collector = _open(config, replace_damaged(config.current, error, system_clock()), stack)
             problems.append("the store was damaged; it has been set aside, and a new one started")
         stop.wake = collector.wake
+        collect_less()
         try:
             out = _read(
                 collector, collector.submit(paths, pipes, notify=notify).id, stop, show, stack

@@ -1,5 +1,6 @@
 """Repeats the collector's step, sleeping until something happens or a poll is due."""
 
+import gc
 import signal
 import threading
 import time
@@ -49,8 +50,15 @@ def on_signals(stop: Stop) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def collect_less() -> None:
+    """Reading makes millions of short-lived objects and few cycles."""
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 100)
+
+
 def follow(collector: Collector, stop: Stop, watcher: Watcher) -> None:
     stop.wake = collector.wake
+    collect_less()
     rediscovered = 0.0
     while not stop.is_set():
         collector.woken.clear()

@@ -63,6 +63,10 @@ class Follower:
             if family.has_more or family.unread:
                 ready.append(family)
         self._read(step, ready, wanted.final)
+        while (
+            step.has_room and not self.is_unsteady and (ready := [f for f in ready if f.has_more])
+        ):
+            self._read(step, ready, wanted.final)
 
     def close(self) -> None:
         self._handles.close()

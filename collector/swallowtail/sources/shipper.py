@@ -38,6 +38,7 @@ class Shipper:
         self._journals: dict[str, Journal] = {}
         self._streams: list[Stream] = []
         self._starting = True
+        self.is_awaited: Callable[[], bool] = lambda: False
 
     @property
     def has_more(self) -> bool:
@@ -85,7 +86,7 @@ class Shipper:
         self, classifier: Classifier, wanted: Wanted, now: datetime, *, thorough: bool = True
     ) -> Batch:
         step = Step(classifier, self._ids, now, Batch(), self._chunk, self._starting)
-        self._starting = False
+        step.is_awaited, self._starting = self.is_awaited, False
         self.files.step(step, wanted, thorough=thorough)
         journals = [each for each in wanted.sources if each.type == "journal"]
         self._step_journals(step, journals, wanted.final)

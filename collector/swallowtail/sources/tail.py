@@ -6,10 +6,12 @@ event is replaced under the same id.
 """
 
 import dataclasses
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
@@ -23,9 +25,11 @@ from swallowtail.parsing.jsonlines import read_object
 from swallowtail.sources.content import MovedError
 from swallowtail.sources.identity import TAIL, begins_alike
 
-CHUNK = 4 << 20
+CHUNK = 1 << 19  # small enough for its objects to stay in the processor's cache
 BACKLOG_AGE = timedelta(hours=1)
 _MAX_OPEN_BYTES = 2 << 20  # an unfinished record is not read again and again beyond this
+_FULL_BATCH = 122_880  # DuckDB writes this many rows straight to the file, and not twice
+_HURRIED_READ, _LONGEST_READ = 0.15, 2.0  # seconds
 _LONG_LINE_STEP = 64 << 20
 
 
@@ -44,6 +48,30 @@ class Step:
     batch: Batch
     chunk: int = CHUNK
     starting: bool = False  # the first step of this process
+    is_awaited: Callable[[], bool] = lambda: False  # something else has been written meanwhile
+    has_live_lines: bool = False
+    began: float = dataclasses.field(default_factory=time.monotonic)
+
+    @property
+    def has_room(self) -> bool:
+        """Each commit has a fixed cost, so a backlog goes in large batches if nobody waits."""
+        longest = _HURRIED_READ if self.has_live_lines or self.is_awaited() else _LONGEST_READ
+        if self.chunk < CHUNK or time.monotonic() - self.began > longest:
+            return False
+        return self.batch.size < _FULL_BATCH and len(self.batch.events) < _FULL_BATCH // 4
+
+    def withdraw(self, old: Provisional, *, counted: bool) -> None:
+        """Its event is wrong or out of date. It may be stored already, or still in this batch."""
+        batch = self.batch
+        others = [event for event in batch.events if event.id != old.id]
+        if len(others) < len(batch.events):
+            batch.events = others
+            if not counted:
+                batch.counted.discard(old.id)
+        else:
+            batch.superseded.append(old.id)
+            if counted:
+                batch.counted.add(old.id)
 
     def note_problem(self, ledger: Ledger, problem: str | None) -> None:
         ledger.error_since = (ledger.error_since or self.now) if problem else None
@@ -150,12 +178,14 @@ class Tail:
     ) -> None:
         cursor = self.cursor
         origin = dataclasses.replace(
-            origin, first_line=cursor.line + 1, catch_up=cursor.offset < cursor.first_read
+            origin,
+            first_line=cursor.line + 1,
+            catch_up=cursor.offset < cursor.first_read,
+            old_before=step.now - BACKLOG_AGE if cursor.offset < self.backlog else None,
+            rereading=bool(cursor.open_events),
         )
         reading = step.classifier.read(chunk, origin)
-        if cursor.offset < self.backlog:
-            for event in reading.events:
-                event.catch_up = event.catch_up or step.now - event.time > BACKLOG_AGE
+        step.has_live_lines |= not self.is_catching_up and len(chunk) < step.chunk // 2
         open_bytes = _size_of_last(chunk, reading.open_lines)
         if whole or open_bytes > _MAX_OPEN_BYTES:
             reading.open_lines = open_bytes = 0
@@ -164,7 +194,7 @@ class Tail:
         _account(ledger, cursor, reading, origin.path)
         read_before = chunk[: cursor.offset - cursor.resume]
         half_line = None if read_before.endswith(b"\n") else cursor.line + cursor.open_lines
-        self._settle(reading.events, first_open, half_line, step, ledger)
+        self._settle(reading, first_open, half_line, step, ledger)
         cursor.open_flaws = [flaw.name for line, flaw in reading.flaws if line >= first_open]
         cursor.line += closed_lines
         if not open_bytes and not tail.endswith(b"\n"):
@@ -175,7 +205,7 @@ class Tail:
 
     def _settle(
         self,
-        events: list[Event],
+        reading: Reading,
         first_open: int,
         half_line: int | None,
         step: Step,
@@ -186,18 +216,20 @@ class Tail:
         stored: dict[int, list[Provisional]] = defaultdict(list)
         for each in cursor.open_events:
             stored[each.line].append(each)
-        ledger.events += len(events) - len(cursor.open_events)
+        ledger.events += (
+            len(reading.events) + sum(map(len, reading.blocks)) - len(cursor.open_events)
+        )
         cursor.open_events = []
-        for event in events:
+        _number(reading, step.ids)
+        batch.blocks += reading.blocks
+        for event in reading.events:
             before = stored[event.line].pop(0) if stored and stored.get(event.line) else None
-            event.id = before.id if before else next(step.ids)
+            event.id = before.id if before else event.id or next(step.ids)
             if before is None:
                 batch.events.append(event)
             elif before.digest != _digest(event) or event.line == half_line:
-                batch.superseded.append(event.id)
+                step.withdraw(before, counted=before.failed_as == (event.tag or ""))
                 batch.events.append(event)
-                if before.failed_as == (event.tag or ""):
-                    batch.counted.add(event.id)
             if event.line >= first_open:
                 failed_as = (event.tag or "") if event.failure else None
                 cursor.open_events.append(
@@ -205,10 +237,28 @@ class Tail:
                 )
         # Half a line may have been misread. A whole one that is no event now was unregistered
         # meanwhile, and its event stays.
-        missing = [each for rest in stored.values() for each in rest]
-        misread = [each.id for each in missing if each.line == half_line]
-        batch.superseded += misread
-        ledger.events += len(missing) - len(misread)
+        for missing in (each for rest in stored.values() for each in rest):
+            if missing.line == half_line:
+                step.withdraw(missing, counted=False)
+            else:
+                ledger.events += 1
+
+
+def _number(reading: Reading, ids: Iterator[int]) -> None:
+    """Ids rise with the lines, whichever path read them."""
+    if len(reading.blocks) == 1 and all(
+        e.line > reading.blocks[0].columns["line"][-1] for e in reading.events
+    ):
+        reading.blocks[0].columns["id"] = list(islice(ids, len(reading.blocks[0])))
+    elif reading.blocks:
+        lines = [event.line for event in reading.events]
+        for block in reading.blocks:
+            lines += block.columns["line"]
+        id_of = dict(zip(sorted(lines), ids, strict=False))
+        for block in reading.blocks:
+            block.columns["id"] = list(map(id_of.__getitem__, block.columns["line"]))
+        for event in reading.events:
+            event.id = id_of.pop(event.line, 0)
 
 
 def _is_whole_json(line: bytes) -> bool:

@@ -25,6 +25,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "memory_limit": "400MB",
+    # Left alone, one checkpoint rewrites every part-filled row group, and stalls the pager.
+    "max_vacuum_tasks": 1,
 }
 # Matched from the start, so that a user's query cannot pass for damage by quoting these words.
 _DAMAGE = re.compile(

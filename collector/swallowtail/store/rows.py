@@ -15,12 +15,12 @@ def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _bound(value: object) -> object:
+def bound(value: object) -> object:
     if isinstance(value, datetime):
         return value.astimezone(UTC).replace(tzinfo=None)
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
-    return list(map(_bound, value)) if isinstance(value, Collection) else value
+    return list(map(bound, value)) if isinstance(value, Collection) else value
 
 
 class Rows:
@@ -31,7 +31,7 @@ class Rows:
         self._structures: dict[str, str] = {}
 
     def run(self, sql: str, *values: object) -> DuckDBPyConnection:
-        return self.connection.execute(sql, list(map(_bound, values)))
+        return self.connection.execute(sql, list(map(bound, values)))
 
     def tuples(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         return self.run(sql, *values).fetchall()

@@ -6,7 +6,7 @@ from typing import Any
 
 from swallowtail.errors import StoreError
 from swallowtail.store.queries import EventFilter
-from swallowtail.store.rows import Rows, _bound
+from swallowtail.store.rows import Rows, bound
 
 _BATCH = 2048  # rows; one event can be a megabyte
 
@@ -15,7 +15,7 @@ def batches(rows: Rows, sql: str, *values: object) -> Iterator[Any]:
     """The first batch is empty, so that there is always one to give the schema."""
     import pyarrow
 
-    relation = rows.connection.sql(sql, params=list(map(_bound, values)))
+    relation = rows.connection.sql(sql, params=list(map(bound, values)))
     try:
         with closing(relation.to_arrow_reader(_BATCH)) as reader:
             nothing = [pyarrow.nulls(0, field.type) for field in reader.schema]

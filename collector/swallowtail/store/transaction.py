@@ -1,13 +1,11 @@
 """Writing: events with their rollups, read positions, and the rules' state."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import msgspec
-
 from swallowtail.model.alerts import Alert, OwnerState, Run, Silence, Specimen, TagState, Window
+from swallowtail.model.blocks import COLUMNS, Block
 from swallowtail.model.events import Batch, Event
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
@@ -15,8 +13,10 @@ from swallowtail.model.state import Mark, State, Table
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.rows import Rows
 
-_encode_lines = msgspec.json.Encoder().encode_lines
-
+_FROM_BLOCKS = f"""
+SELECT kinds.* REPLACE ({", ".join(f"bulk.{name} AS {name}" for name in COLUMNS)})
+FROM bulk JOIN kinds ON bulk.code = kinds.id
+"""
 _ADD_TO_HOURLY = """
 MERGE INTO hourly old USING (
     SELECT date_trunc('hour', time) AS hour, tag, if(tag IS NULL, fingerprint, NULL) AS fingerprint,
@@ -92,15 +92,25 @@ class Transaction:
             self._begun = True
         return self._rows
 
-    def add_events(self, events: list[Event]) -> None:
-        if not events:
+    def add_events(self, events: list[Event], blocks: Sequence[Block] = ()) -> None:
+        if not events and not blocks:
             return
-        with registered(self.rows, "incoming", _arrow(events)):
-            self.rows.run("INSERT INTO events FROM incoming")
-            self.roll_up("incoming", damage=any(event.corruption for event in events))
-        self.state.set_mark(
-            "event", max(int(self.state.mark("event") or 0), *(e.id for e in events))
-        )
+        from swallowtail.store import arrow  # pyarrow is slow to import, and listings do without
+
+        ids = [event.id for event in events] + [max(block.columns["id"]) for block in blocks]
+        with ExitStack() as stack:
+            parts = []
+            if events:
+                stack.enter_context(registered(self.rows, "singles", arrow.event_table(events)))
+                parts.append("FROM singles")
+            if blocks:
+                for name, table in zip(("kinds", "bulk"), arrow.block_tables(blocks), strict=True):
+                    stack.enter_context(registered(self.rows, name, table))
+                parts.append(_FROM_BLOCKS)
+            incoming = f"({' UNION ALL '.join(parts)})"
+            self.rows.run(f"INSERT INTO events FROM {incoming}")
+            self.roll_up(incoming, damage=any(event.corruption for event in events))
+        self.state.set_mark("event", max(int(self.state.mark("event") or 0), *ids))
 
     def withdraw_events(self, ids: Collection[int]) -> None:
         if ids:
@@ -155,25 +165,3 @@ def registered(rows: Rows, name: str, table: Any) -> Iterator[None]:
     rows.connection.register(name, table)
     yield  # after an error the next registration replaces it
     rows.connection.unregister(name)
-
-
-def _arrow(events: list[Event]) -> Any:
-    """Through JSON, which is several times faster than building columns in Python."""
-    import pyarrow
-    from pyarrow import json
-
-    lines = _encode_lines(events)
-    reading = json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
-    return json.read_json(pyarrow.BufferReader(lines), reading, _parse_options())
-
-
-@cache
-def _parse_options() -> Any:
-    import pyarrow
-    from pyarrow import json
-
-    kinds = {"id": "int64", "line": "int64", "weight": "int32"}
-    kinds |= dict.fromkeys(("time", "received"), "timestamp[us]")
-    kinds |= dict.fromkeys(("failure", "contention", "cut", "catch_up"), "bool")
-    columns = [(name, kinds.get(name, "string")) for name in Event.__struct_fields__]
-    return json.ParseOptions(explicit_schema=pyarrow.schema(columns))

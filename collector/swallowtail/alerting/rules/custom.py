@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.lifecycle import end_unless, fire, from_events
 from swallowtail.clock import format_duration
-from swallowtail.config.rules import CustomRule
+from swallowtail.config.rules import CustomRule, Match
 from swallowtail.model.alerts import Alert, Window
 from swallowtail.model.events import Event
 from swallowtail.text import plural, shorten
@@ -19,8 +19,9 @@ _SLOTS = 120  # a window moves in steps of this share of its length, and at leas
 def on_events(context: Context, name: str, rule: CustomRule, events: list[Event]) -> None:
     known = {each.id for each in context.state.windows if each.rule == name}
     groups: dict[str, list[Event]] = defaultdict(list)
+    tags = {tag for tag in {event.tag for event in events} if matches_tag(context, rule, tag)}
     for event in events:
-        if _matches(context, rule, event):
+        if event.tag in tags and _matches_rest(rule.match, event):
             group = ", ".join(f"{key}={_value(context, event, key)}" for key in rule.group_by)
             if f"{name} {group}" not in known and len(known) >= MAX_GROUPS:
                 group = "other groups"
@@ -52,19 +53,22 @@ def _value(context: Context, event: Event, key: str) -> str:
     return shorten(value or "", 200)
 
 
-def _matches(context: Context, rule: CustomRule, event: Event) -> bool:
-    match, registry = rule.match, context.config.registry
-    domains = tuple(registry.domain_named(each) or each for each in match.domain)
-    named = (
-        (match.tag, event.tag),
-        (domains, registry.domain_of(event.tag)),
-        (match.host, event.host),
-        (match.service, event.service),
+def matches_tag(context: Context, rule: CustomRule, tag: str | None) -> bool:
+    registry = context.config.registry
+    domains = tuple(registry.domain_named(each) or each for each in rule.match.domain)
+    return _is_among(tag, rule.match.tag) and _is_among(registry.domain_of(tag), domains)
+
+
+def _matches_rest(match: Match, event: Event) -> bool:
+    return (
+        _is_among(event.host, match.host)
+        and _is_among(event.service, match.service)
+        and all(event.field(key) in values for key, values in match.fields.items())
     )
-    return all(
-        not patterns or (value is not None and any(fnmatchcase(value, p) for p in patterns))
-        for patterns, value in named
-    ) and all(event.field(key) in values for key, values in match.fields.items())
+
+
+def _is_among(value: str | None, patterns: tuple[str, ...]) -> bool:
+    return not patterns or (value is not None and any(fnmatchcase(value, p) for p in patterns))
 
 
 def _advance(

@@ -92,7 +92,7 @@ def _extend(context: Context, tag: str, entity: str | None, event: Event, rule: 
     if run is None and entity is not None and len(runs) >= MAX_RUNS:
         return _extend(context, tag, None, event, rule)
     quiet = rule.resets_after_quiet
-    if run is None or max(event.time - run.last_seen, now - run.last_arrival) >= quiet:
+    if run is None or event.time - run.last_seen >= quiet or now - run.last_arrival >= quiet:
         time, id = event.time, _key(tag, entity)
         run = Run(id=id, tag=tag, entity=entity, first_seen=time, last_seen=time, last_arrival=now)
     run.failures += event.weight

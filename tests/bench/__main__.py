@@ -1,0 +1,39 @@
+"""`make bench`: every speed target, as a Markdown table. It needs Linux and an idle machine."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import responsiveness, throughput, workloads
+
+MEASURES = {
+    each.__name__: each
+    for each in (
+        *(throughput.sparse, throughput.dense, throughput.text, throughput.scale),
+        *(responsiveness.latency, responsiveness.latency_behind, responsiveness.idle),
+    )
+}
+PROGRAMS = ("otlp", "dashboard", "audit_speed", "degrading")  # each prints a report of its own
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join([*MEASURES, *PROGRAMS])}")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    if missing := [name for name in ("lnav", "mtail", "sec", "rg") if not shutil.which(name)]:
+        sys.exit(f"Missing: {', '.join(missing)}. On Debian: apt install lnav mtail sec ripgrep")
+    print("| Work | Measured | Target | |\n| --- | --- | --- | --- |", flush=True)
+    for name in options.names or [*MEASURES, *PROGRAMS]:
+        if name in PROGRAMS:
+            subprocess.run([sys.executable, "-m", f"tests.bench.{name}"], check=False)
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "tags.toml").write_text(workloads.REGISTRY)
+            MEASURES[name](Path(folder), options.runs)
+
+
+main()
