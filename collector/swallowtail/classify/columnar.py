@@ -36,6 +36,7 @@ Column = list[Any]
 
 _MAX_KINDS = 20_000
 _PASSED, _GENERAL = -1, -2  # the codes of kinds that have no template
+_ERROR_TEXTS = ("error", "err", "exception.message")
 _SIMPLE = {str, int, type(None)}
 _ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 _encoder = msgspec.json.Encoder()
@@ -95,7 +96,7 @@ class ColumnarClassifier(Classifier):
         if (origin.source, keys) not in self._shapes:
             plan = self.parser(origin.source).reader.plan(dict.fromkeys(keys))
             deciding = {*plan.levels, *plan.names, *plan.errors, plan.message}
-            varying = next((key for key in plan.errors if key.lower() in ("error", "err")), None)
+            varying = next((key for key in plan.errors if key.lower() in _ERROR_TEXTS), None)
             shape = _Shape(plan, [key for key in keys if key in deciding], varying)
             self._shapes[origin.source, keys] = shape
         return self._shapes[origin.source, keys]
