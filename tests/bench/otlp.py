@@ -1,7 +1,8 @@
 """Events a second over OTLP, each acknowledged after its commit: `python -m tests.bench.otlp`.
 
 A real collector runs in a process of its own. The requests are encoded beforehand, so the senders
-cost the machine little. Every record is an event, and no two are alike.
+cost the machine little. Every record is an event under one of 40 tags, with a number of its own in
+its error. With `--unique` each has its own traceback too, so that no verdict can be used twice.
 """
 
 import argparse
@@ -31,6 +32,8 @@ def build(first, count, options):
         record = records.add(time_unix_nano=time.time_ns(), severity_number=13)
         record.body.string_value = TAGS[number % len(TAGS)]
         texts = {"exception.type": "TimeoutError", "exception.message": f"no answer for {number}"}
+        if options.unique:
+            texts["exception.stacktrace"] = f"Traceback (most recent call last):\nOSError: {number}"
         texts |= {"log.record.uid": f"{number:032x}"} if options.uids else {}
         for key, text in texts.items():
             record.attributes.add(key=key).value.string_value = text
@@ -91,6 +94,7 @@ def main():
     parser.add_argument("--events", type=int, default=400_000)
     parser.add_argument("--batch", type=int, default=512, help="records in a request")
     parser.add_argument("--senders", type=int, default=16, help="connections")
+    parser.add_argument("--unique", action="store_true", help="defeat the fast path")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--gzip", action="store_true")
     parser.add_argument("--uids", action="store_true", help="give each record a log.record.uid")

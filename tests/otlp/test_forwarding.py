@@ -130,13 +130,13 @@ def test_an_outage_alerts_and_the_cursor_outlives_a_restart(world, backend):
     assert world.collector.store.state().mark("forwarded") == "1501"
 
 
-def test_one_refused_event_is_a_gap_and_blocks_no_other(world, backend):
+def test_one_refused_event_alerts_and_blocks_no_other(world, backend):
     backend.answer = lambda sent: Reply(400 if b"poison" in gzip.decompress(sent.body) else 200)
     world.write(world.line("tick") * 3 + world.line("tick", kind="poison") + world.line("tick"))
     drain(forward_to(world, backend.url))
     assert len(records(*backend.accepted)) == 4
     world.advance(seconds=1)
-    assert "refused 1 event" in json.dumps(world.alert("pipeline"))
+    assert "refused forwarded events" in world.alert("pipeline")["summary"]
 
 
 @pytest.mark.parametrize(

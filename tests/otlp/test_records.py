@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from swallowtail.errors import StoreError
+from swallowtail.otlp import classifying
 from swallowtail.runtime import intake
 from swallowtail.server import ingress
 from swallowtail.store.transaction import Transaction
 from tests.support import wait_for
-from tests.support.otlp import JSON, PROTOBUF, encode, post, record, request, served
+from tests.support.otlp import JSON, PROTOBUF, encode, pairs, post, record, request, served
 
 NOON = 1_777_896_000 * 10**9  # 2026-05-04T12:00:00Z
 both = pytest.mark.parametrize("media_type", [PROTOBUF, JSON])
@@ -212,3 +213,45 @@ def test_a_small_request_overtakes_a_large_one(world, server):
         world.step()
     assert first.result().status == 200
     assert len(world.events()) == 101
+
+
+def test_many_records_at_once_are_stored_as_they_would_be_singly(world, server, monkeypatch):
+    trace = "Traceback (most recent call last):\nOSError: number {}"
+    kinds = [
+        lambda n: record("logo_fetch_failed", {"exception.message": f"no answer for {n}", "n": n}),
+        lambda n: record("ledger_open_failed", {"exception.message": str(n % 2), "token": "t"}),
+        lambda n: record(
+            "tick", {"level": n % 60, "log.file.path": f"/{n % 3}.log"}, severityNumber=9
+        ),
+        lambda n: record(f"it broke, é {n}", {"log.file.record_number": n}, severityText="ERROR"),
+        lambda n: record(
+            "x", {"exception.message": f"number {n}", "exception.stacktrace": trace.format(n)}
+        ),
+        lambda n: record(
+            "job_failed",
+            {"exception.message": f"ERROR: invalid page in block {n} of relation base/1/2"},
+        ),
+        lambda n: record("tick", {"stream": "stdout", "log": "half", "host": {"name": None}}),
+        lambda n: record({"event": "tick", "nested": {"n": [n]}}, timeUnixNano=NOON + n * 1000),
+        lambda n: record("all is well", {"n": n}),
+        lambda n: record(None),
+    ]
+    blocks, add_events = [], Transaction.add_events
+    monkeypatch.setattr(Transaction, "add_events", lambda *a: blocks.extend(a[2]) or add_events(*a))
+
+    def send(round):
+        records = [kind(n) for n in range(100) for kind in kinds]
+        for number, each in enumerate(records):
+            each["attributes"] += pairs({"log.record.uid": f"{round} {number}"})
+        groups = [request(*records, host=host)["resourceLogs"][0] for host in ("a", "b", None)]
+        assert post(server.url, {"resourceLogs": groups}).status == 200
+
+    send("bulk")
+    assert {block.feed for block in blocks} >= {"otlp:a", "otlp:b"}
+    monkeypatch.setattr(classifying, "BULK", 10**9)
+    send("bulk")  # these are all duplicates
+    send("singly")
+    events = [event | {"id": 0} for event in world.events()]
+    assert len(events) == 2 * 3 * 800
+    assert events[:2400] == events[2400:]
+    assert world.ledger("otlp:a")["events"] == 1600

@@ -1,17 +1,19 @@
 """Puts what arrived into a batch: each record once, and a later revision in its event's place."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import msgspec
 from msgspec.structs import replace
 
-from swallowtail.classify.classifier import Classifier, Origin, Reading
-from swallowtail.config.sources import Source
+from swallowtail.classify.classifier import Classifier, Reading
+from swallowtail.model.blocks import Block
 from swallowtail.model.events import Batch, Event, Receipt, as_text
-from swallowtail.model.reading import Flaw, Ledger
+from swallowtail.model.reading import Ledger
 from swallowtail.model.state import State
 from swallowtail.otlp import briefing, heartbeats
+from swallowtail.otlp.classifying import classify
 from swallowtail.otlp.plain import Plain
 from swallowtail.otlp.requests import Arrival, Export, Sender
 from swallowtail.otlp.whole import Parcel
@@ -20,7 +22,6 @@ from swallowtail.sources.tail import count_flaw
 MAX_FEEDS = 10_000
 _OVERFLOW = "otlp:(others)"
 _NOTE_EVERY = timedelta(minutes=1)
-_SOURCE = Source(paths=("otlp",), timezone="UTC")
 
 
 class Admission:
@@ -37,22 +38,27 @@ class Admission:
     ) -> None:
         self._classifier, self._ids, self._state = classifier, ids, state
         self._stored, self._batch, self._now = receipts, batch, now
-        self._read = classifier.parser(_SOURCE).reader.read
         self._redaction = briefing.redaction_of(classifier.config)
         self._receipts: dict[str, Receipt] = {}
         self._events: dict[int, Event] = {}
-        self._origins: dict[tuple[str, str], tuple[Origin, Ledger]] = {}
-        self._reading = Reading()
+        self._ledgers: dict[str, Ledger] = {}  # by the sender's feed
+        self._plain: list[Plain] = []  # they are classified together, at the end
+        self._about: list[tuple[Ledger, str | None, Export]] = []  # for each of those
+        self._claimed: set[str | None] = set()  # their receipts
         self.duplicates = 0
 
     def add(self, arrival: Arrival, export: Export) -> None:
         content, id = arrival.content, arrival.receipt
         known = (self._receipts.get(id) or self._stored.get(id)) if id else None
         if isinstance(content, Plain):
-            if known:
+            if id and (known or id in self._claimed):
                 self.duplicates += 1
-            elif event := self._classify(content, arrival.sender, export):
-                self._keep(event, next(self._ids), id, 0)
+                return
+            self._claimed.add(id)
+            ledger = self._ledger(arrival.sender.feed)
+            ledger.lines += 1
+            self._plain.append(content)
+            self._about.append((ledger, id, export))
         elif isinstance(content, Parcel):
             if known and known.revision >= content.revision:
                 self.duplicates += 1
@@ -63,37 +69,52 @@ class Admission:
             heartbeats.record(content, arrival.sender.feed, self._state, self._batch, self._now)
 
     def finish(self) -> None:
+        self._keep_plain(classify(self._classifier, self._plain, self._now))
         self._batch.events += self._events.values()
         self._batch.receipts += self._receipts.values()
 
-    def _keep(self, event: Event, number: int, receipt: str | None, revision: int) -> None:
-        event.id, self._events[number] = number, event
-        if receipt:
-            failed_as = (event.tag or "") if event.failure else None
-            self._receipts[receipt] = Receipt(receipt, self._now, number, revision, failed_as)
-
-    def _classify(self, plain: Plain, sender: Sender, export: Export) -> Event | None:
-        origin, ledger = self._origin(sender, plain.source)
-        reading = self._reading
-        ledger.lines += 1
-        try:
-            record = self._read(plain.mapping)
-            record.level, record.line = plain.level or record.level, plain.line
-            record.cut = plain.cut
-            self._classifier.keep([record], origin, reading)
-        except Exception:  # domain: info - one record must not stop the rest; `status` shows it
-            reading.flaws.append((plain.line, Flaw.UNREADABLE))
-        if plain.cut:
-            reading.flaws.append((plain.line, Flaw.TOO_LONG))
-        while reading.flaws:
-            line, flaw = reading.flaws.pop()
-            count_flaw(ledger, flaw, plain.source, line)
+    def _keep_plain(self, reading: Reading) -> None:
+        places = [event.line for event in reading.events]
+        for block in reading.blocks:
+            places += block.columns["line"]
+        ids = dict(zip(sorted(places), self._ids, strict=False))  # in the order of arrival
+        for event in reading.events:
+            plain, (ledger, receipt, _) = self._plain[event.line], self._about[event.line]
+            event.id, event.source = ids[event.line], plain.source
+            event.line, event.feed = plain.line, ledger.pattern
+            ledger.events += 1
+            self._events[event.id] = event
+            self._give_receipt(receipt, event.id, 0, event)
+        for block in reading.blocks:
+            self._keep_block(block, ids)
+        for place, flaw in reading.flaws:
+            plain, (ledger, _, export) = self._plain[place], self._about[place]
+            count_flaw(ledger, flaw, plain.source, plain.line)
             if flaw.outcome == "rejected":
                 export.reject(flaw.reason)
-        if not reading.events:
-            return None
-        ledger.events += 1
-        return reading.events.pop()
+
+    def _keep_block(self, block: Block, ids: dict[int, int]) -> None:
+        """A block has one feed and one source, so it is split by those."""
+        places, rows_of = block.columns["line"], defaultdict(list)
+        for row, place in enumerate(places):
+            ledger, receipt, _ = self._about[place]
+            ledger.events += 1
+            rows_of[ledger.pattern, self._plain[place].source].append(row)
+            if receipt:
+                self._give_receipt(receipt, ids[place], 0, block.templates[block.codes[row]])
+        block.columns["id"] = [ids[place] for place in places]
+        block.columns["line"] = [self._plain[place].line for place in places]
+        for (feed, source), rows in rows_of.items():
+            columns = {name: [each[row] for row in rows] for name, each in block.columns.items()}
+            codes = [block.codes[row] for row in rows]
+            self._batch.blocks.append(
+                Block(block.templates, codes, columns, self._now, source, feed)
+            )
+
+    def _give_receipt(self, id: str | None, number: int, revision: int, kind: Event) -> None:
+        if id:
+            failed_as = (kind.tag or "") if kind.failure else None
+            self._receipts[id] = Receipt(id, self._now, number, revision, failed_as)
 
     def _take(self, parcel: Parcel, id: str, known: Receipt | None, sender: Sender) -> None:
         number = known.event if known and known.event else next(self._ids)
@@ -108,7 +129,8 @@ class Admission:
         self._make_ours(event, sender, is_new=known is None)
         if stored and stored.event == number and stored.failed_as == (event.tag or ""):
             self._batch.counted.add(number)
-        self._keep(event, number, id, parcel.revision)
+        event.id, self._events[number] = number, event
+        self._give_receipt(id, number, parcel.revision, event)
 
     def _make_ours(self, event: Event, sender: Sender, *, is_new: bool) -> None:
         event.received = self._now
@@ -117,7 +139,7 @@ class Admission:
         if sender.redaction != self._redaction:
             self._redact(event)
         if not sender.is_shipper:  # a shipper's ledgers come with its heartbeats
-            ledger = self._origin(sender, "")[1]
+            ledger = self._ledger(sender.feed)
             event.feed = ledger.pattern
             ledger.lines, ledger.events = ledger.lines + is_new, ledger.events + is_new
 
@@ -129,15 +151,12 @@ class Admission:
         event.database = event.database and redactor.text(event.database)
         event.fields = as_text(redactor.value(msgspec.json.decode(event.fields)))
 
-    def _origin(self, sender: Sender, path: str) -> tuple[Origin, Ledger]:
-        if found := self._origins.get((sender.host, path)):
-            return found
-        ledger, now = self._ledger(sender.feed), self._now
-        origin = Origin(_SOURCE, path, "unknown", now, now, first_line=0, feed=ledger.pattern)
-        origin.host = sender.host
-        return self._origins.setdefault((sender.host, path), (origin, ledger))
-
     def _ledger(self, feed: str) -> Ledger:
+        if feed not in self._ledgers:
+            self._ledgers[feed] = self._open_ledger(feed)
+        return self._ledgers[feed]
+
+    def _open_ledger(self, feed: str) -> Ledger:
         """The batch's own copy, because the stored one may change only in a transaction."""
         state, batch, now = self._state, self._batch, self._now
         is_new = feed not in batch.ledgers and state.ledgers.get(feed) is None

@@ -131,6 +131,8 @@ def _record_loss(loss: Loss, feed: str, state: State, batch: Batch, now: datetim
         batch.closed_gaps += [id] if state.gaps.get(id) else []
     elif not state.gaps.get(id):
         family = f"{feed} {loss.path}"
+        if state.ledgers.get(family) is None:  # `status` shows a gap under its ledger
+            batch.ledgers.setdefault(family, Ledger(id=family, pattern=feed))
         batch.gaps.append(Gap(id=id, family=family, time=now, bytes=loss.bytes, reason=loss.reason))
 
 

@@ -14,6 +14,8 @@ from swallowtail.parsing.levels import level_in, level_named
 
 _LEVELS = {number: level_in("severity_number", number) for number in range(1, 25)}
 _NAMED = ("host.name", "service.name", "service.version")
+# The keys of a container's envelope, and of objects from which the reader may take another host.
+_MISLEADING = frozenset({"stream", "__REALTIME_TIMESTAMP", "record", "resource", "host"})
 _MAX_PATH = 4096
 _MAX_FIELDS = 1000  # of a record that is too long
 
@@ -21,10 +23,11 @@ _MAX_FIELDS = 1000  # of a record that is too long
 class Plain(Struct, gc=False):
     uid: str | None
     mapping: dict[str, Any]
-    level: str | None
+    peer: str  # the host, unless the mapping names one; empty where it is sure to
     source: str
     line: int
     cut: bool
+    fits_a_line: bool  # as a JSON line, it would be read the same
 
 
 def identity(resource: dict[str, Any]) -> dict[str, str]:
@@ -35,7 +38,7 @@ def identity(resource: dict[str, Any]) -> dict[str, str]:
     return named
 
 
-def read(log: Log, shared: dict[str, str]) -> Plain:
+def read(log: Log, shared: dict[str, str], peer: str) -> Plain:
     """`shared` holds for the whole scope, and wins over the record's attributes."""
     mapping = log.attributes
     uid = mapping.pop(UID, None)
@@ -46,6 +49,10 @@ def read(log: Log, shared: dict[str, str]) -> Plain:
     # These are the spellings that the reader tries first.
     if log.time:
         mapping["@timestamp"] = log.time
+    if level := _LEVELS.get(log.severity) or level_named(log.severity_text[:40]):
+        if "level" in mapping and not level_in("level", mapping["level"]):
+            mapping["attributes.level"] = mapping["level"]
+        mapping["level"] = level
     if log.event_name:
         mapping["event_name"] = log.event_name
     if len(log.trace_id) == 16 and any(log.trace_id):
@@ -53,13 +60,15 @@ def read(log: Log, shared: dict[str, str]) -> Plain:
     if len(log.span_id) == 8 and any(log.span_id):
         mapping["span_id"] = log.span_id.hex()
     cut = log.size > MAX_RECORD
+    fits = not cut and bool(mapping) and _MISLEADING.isdisjoint(mapping)
     return Plain(
         None if uid in (None, "") else as_text(uid),
         _abridged(mapping) if cut else mapping,
-        _LEVELS.get(log.severity) or level_named(log.severity_text[:40]),
+        "" if fits and "host.name" in shared else shared.get("host.name", peer)[:200],
         as_text(source)[:_MAX_PATH] if source else "otlp",
         line if type(line) is int and 0 < line < 1 << 62 else 0,
         cut,
+        fits,
     )
 
 

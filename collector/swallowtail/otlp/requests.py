@@ -23,7 +23,6 @@ _OVERHEAD = 200  # what a record costs in memory, beyond its size on the wire
 
 class Sender(NamedTuple):
     feed: str
-    host: str
     is_shipper: bool
     redaction: object  # the digest of the settings that its events were redacted under
 
@@ -97,7 +96,7 @@ def _add(export: Export, scope: Scope, peer: str) -> None:
     prefix = f"{shared.get('host.name')}\0{shared.get('service.name')}\0"
     for log in scope.logs:
         if not plain.is_ours(log):
-            record = plain.read(log, shared)
+            record = plain.read(log, shared, peer)
             receipt = record.uid and _receipt(prefix + record.uid)
             export.arrivals.append(Arrival(sender, receipt, record, log.size + _OVERHEAD))
 
@@ -105,9 +104,8 @@ def _add(export: Export, scope: Scope, peer: str) -> None:
 def _sender(about: dict[str, Any], host: str) -> Sender:
     shipper = about.get(whole.SHIPPER)
     kind, host = ("ship", shipper) if shipper and isinstance(shipper, str) else ("otlp", host)
-    host = shorten(host, 200)
-    feed = f"{kind}:{one_line(host).replace(' ', '_')}"
-    return Sender(feed, host, kind == "ship", about.get(whole.REDACTION))
+    feed = f"{kind}:{one_line(shorten(host, 200)).replace(' ', '_')}"
+    return Sender(feed, kind == "ship", about.get(whole.REDACTION))
 
 
 def _from_swallowtail(log: Log, scope: Scope, sender: Sender) -> Arrival:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from zlib import crc32
 
+from swallowtail.alerting.rules.health import GAP_LASTS
 from swallowtail.config import Config
 from swallowtail.config.network import Forward, fits_header
 from swallowtail.errors import ConfigError, StoreError, SwallowtailError
 from swallowtail.logs import log
 from swallowtail.model.events import Event
-from swallowtail.model.reading import Gap
 from swallowtail.otlp import briefing, whole
 from swallowtail.otlp.logs import FORWARDER
 from swallowtail.otlp.whole import Parcel
@@ -24,13 +24,13 @@ from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.outages import Outage
 from swallowtail.store import outgoing
 from swallowtail.store.outgoing import Position
-from swallowtail.text import plural
 
 if TYPE_CHECKING:
     from swallowtail.otlp.client import Client, Refused
 
 MARK = "forwarded"
 _RECEIVED, _NAME = "forwarded-arrival", "forwarded-as"
+_REFUSED = "forwarding refused"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BATCH, _BATCH_BYTES = 1000, 512 << 10
 _POLL, _LONGEST_PAUSE = 1.0, 30.0
@@ -45,6 +45,7 @@ class Forwarder:
         self._outage = Outage(collector, "forwarding", "Events are not being forwarded.")
         self._connected: tuple[Forward, Client] | None = None
         self._backoff = _POLL
+        self._refused_at = _EPOCH
 
     def step(self) -> float:
         """Send one batch. Gives the seconds until the next is worth trying."""
@@ -54,6 +55,8 @@ class Forwarder:
         except Exception as error:  # domain: never-lose-data - the cursor stays, and it alerts
             return self._failed(error)
         self._outage.over()
+        if self._collector.clock() - self._refused_at > GAP_LASTS:
+            self._collector.note_trouble(_REFUSED, None)
         self._backoff = _POLL
         return 0 if sent else _POLL
 
@@ -84,9 +87,17 @@ class Forwarder:
         with store.transaction() as tx:
             tx.state.set_mark(MARK, after.id)
             tx.state.set_mark(_RECEIVED, after.received.isoformat())
-            if refused:
-                tx.state.gaps.put(_gap(refused, self._collector.clock()))
+        if refused:
+            self._note_refusal(refused)
         return True
+
+    def _note_refusal(self, refused: "list[Refused]") -> None:
+        count, reason = sum(each.records for each in refused), refused[0].reason
+        log.warning("forwarding_refused", events=count, error=reason)
+        self._refused_at = self._collector.clock()
+        if _REFUSED not in self._collector.troubles:
+            text = f"The receiver has refused forwarded events, which were passed over: {reason}"
+            self._collector.note_trouble(_REFUSED, text)
 
     def _position(self) -> tuple[str, Position]:
         """With this store's name, which is durable before any event goes out under it."""
@@ -114,14 +125,6 @@ def _parcel(event: Event, origin: str, config: Config, redaction: str) -> Parcel
     revision = (event.received - _EPOCH) // timedelta(microseconds=1)
     uid = f"{origin}-{event.id}-{crc32(place.encode()):08x}"
     return Parcel(uid, revision, event, labels, redaction)
-
-
-def _gap(refused: "list[Refused]", now: datetime) -> Gap:
-    count = plural(sum(each.records for each in refused), "event")
-    reason = f"the receiver refused {count}: {refused[0].reason.rstrip('.')}"
-    log.warning("forwarding_refused", error=reason)
-    # One a day, so that a receiver which refuses much cannot fill the table.
-    return Gap(id=f"forward {now:%F}", family="forwarding", time=now, bytes=None, reason=reason)
 
 
 def _connect(settings: Forward, config: Config, name: str) -> "Client":

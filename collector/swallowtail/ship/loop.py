@@ -83,7 +83,7 @@ class Shipping:
             if self._plan.once and self._reader.is_done and not self._spool.size:
                 return
             watcher.watch(self._reader.shipper.files.discovery.bases)
-            if not has_more and self._to_read.wait(_POLL):
+            if not has_more and self._to_read.wait(min(_POLL, self._plan.beat_every)):
                 self._stop.wait(_GATHER)
 
     def _read(self, thorough: bool) -> bool:
@@ -128,7 +128,7 @@ class Shipping:
                 continue
             pause = _FIRST_PAUSE
             if not has_more:
-                self._to_send.wait(min(_POLL, self._plan.beat_every))
+                self._to_send.wait(_POLL)
 
     def _send(self) -> bool:
         config = self._sender.config

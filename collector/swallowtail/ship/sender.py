@@ -31,6 +31,7 @@ class Sender:
         self._plan, self._spool, self._client = plan, spool, client
         self._digest: str | None = None  # of the briefing that the collector last gave
         self._catching_up = False
+        self._last_beat: Heartbeat | None = None
         self._beaten: tuple[float, object] = (-1e9, None)
         if saved := spool.load("briefing", str).get("latest"):
             self._adopt(saved.encode())
@@ -65,8 +66,9 @@ class Sender:
 
     def _beat(self, *, at_once: bool = False) -> None:
         """When one is due, or sooner if there is news."""
-        if (beat := self.heartbeat) is None:
-            return
+        beat = self.heartbeat
+        if beat is None or (beat is self._last_beat and not at_once):
+            return  # each is sent once, so a shipper whose reading hangs goes silent
         losses = dict(itertools.islice(self._spool.load("loss", Loss).items(), MAX_ENTRIES))
         news = (
             self._catching_up,
@@ -75,12 +77,12 @@ class Sender:
         waited = time.monotonic() - self._beaten[0]
         is_news = (losses or news != self._beaten[1]) and waited >= _SOONEST_BEAT
         if at_once or is_news or waited >= self._plan.beat_every:
-            beat = replace(beat, losses=list(losses.values()))
+            told = replace(beat, losses=list(losses.values()))
             for refused in self._client.export(
-                heartbeats.encode(beat, self._plan.host, self._about())
+                heartbeats.encode(told, self._plan.host, self._about())
             ):
                 log.error("heartbeat_refused", error=refused.reason)
-            self._beaten = time.monotonic(), news
+            self._beaten, self._last_beat = (time.monotonic(), news), beat
             self._spool.forget("loss", losses)
 
     def _adopt(self, content: bytes) -> bool:
