@@ -33,7 +33,7 @@ class Lock:
             raise _unusable(self._path.parent, error) from error
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        except BlockingIOError:  # domain: info - that is the answer
             os.close(fd)
             return False
         self._fd = fd
@@ -77,7 +77,7 @@ class DataDir:
         try:
             return msgspec.json.decode(self._endpoint.read_bytes(), type=Endpoint)
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
-            return None
+            return None  # domain: info - nobody has published one
         except OSError as error:
             raise _unusable(self.path, error) from error
 

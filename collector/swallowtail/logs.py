@@ -35,7 +35,9 @@ class _Stderr:
     """Finds stderr at each call, so that it follows a progress bar's redirection."""
 
     def _write(self, line: str) -> None:
-        with contextlib.suppress(OSError, ValueError):  # a closed stderr must not stop the pager
+        with contextlib.suppress(
+            OSError, ValueError
+        ):  # domain: info - a closed stderr must not stop us
             sys.stderr.write(line + "\n")
             sys.stderr.flush()
 

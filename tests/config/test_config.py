@@ -44,6 +44,7 @@ def load(folder, settings="", registry="", **options):
         ("[rules.not_healng]", 'Did you mean "not-healing"?'),
         ("[custom_rules.loud]", "is a built-in rule"),
         ("a = ", "line 1"),
+        ('data_dir =\xa0"x"', "no-break space"),
         ("data_dir = “x”", "typographic quotes"),
     ],
 )

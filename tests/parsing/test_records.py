@@ -174,6 +174,10 @@ def test_a_json_array(indent):
     assert ([event.tag for event in reading.events], reading.flaws) == ([T] * 3, [])
 
 
+def test_a_trailing_comma_is_forgiven():
+    assert only(f'{{"event": "{T}", "n": 1,}}').fields == '{"n":1}'
+
+
 def test_bad_lines_are_counted_and_cost_no_neighbour():
     good = json.dumps({"event": T}).encode()
     lines = [good, b'{"event": "cut sho', good, b"\x01\x02\x03\xff\xfe\x00\x04", good]

@@ -53,7 +53,7 @@ def open_access(config_file: Path | None, *, create: bool = False) -> Iterator[A
     files = ConfigFiles.at(config_file)
     try:
         config = files.load(credentials=False)
-    except ConfigError as error:
+    except ConfigError as error:  # domain: info - it is said, and on-call can still act
         client = _answering(files.data_dir_despite_mistakes())
         if client is None:
             raise

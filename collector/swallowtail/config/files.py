@@ -28,7 +28,7 @@ def read_text(path: Path) -> str:
         return content.decode("utf-16", "replace")
     try:
         return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
+    except UnicodeDecodeError:  # domain: info - a Windows editor saved it
         return content.decode("cp1252", "replace")
 
 
@@ -40,6 +40,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         hint = "Correct the TOML there."
         if "“" in text or "”" in text:
             hint = 'The file has typographic quotes; TOML needs plain ones (").'
+        elif "\xa0" in text:
+            hint = "The file has a no-break space, as pasted text may; TOML needs a plain one."
+        elif text.lstrip().startswith("```"):
+            hint = "Remove the Markdown fence (```) that was pasted with it."
         raise ConfigError(f"{shown(path)}: {error}. {hint}") from None
 
 

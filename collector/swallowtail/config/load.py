@@ -122,7 +122,7 @@ class ConfigFiles:
         """A broken edit must not cut on-call off from the collector that is still running."""
         try:
             found = re.search(r"""(?m)^\s*data_dir\s*=\s*["'](.+?)["']""", read_text(self.path))
-        except ConfigError:
+        except ConfigError:  # domain: info - the default folder is tried
             found = None
         written = expand(found[1], (), []) if found else Settings().data_dir
         return DataDir(Config(folder=self.path.parent).path(written))

@@ -39,7 +39,7 @@ class LiveConfig:
             return
         try:
             config = self._load()
-        except ConfigError as error:  # domain: info - logged here, and the pipeline rule alerts
+        except ConfigError as error:  # domain: fail-loudly - the pipeline rule alerts on it
             if self.error != str(error):
                 log.error("config_rejected", error=error, kept="the last good version")
             self.error, self._loaded = str(error), self._seen

@@ -49,7 +49,7 @@ class Address(NamedTuple):
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
-    except ValueError:
+    except ValueError:  # domain: info - it is a name
         return host == "localhost"
 
 
@@ -110,7 +110,7 @@ def _url(url: str) -> str:
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
+    except ValueError:  # domain: info - it is refused below
         valid = False
     if not is_unexpanded(url) and (not valid or re.search(r"[\s\x00-\x1f]", url)):
         # The value is left out of the message, because a URL is often a credential.

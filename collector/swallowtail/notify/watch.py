@@ -28,8 +28,6 @@ class StallAlarm:
 
     def stalled(self, config: Config, cause: str) -> None:
         now = self._clock()
-        if cause != self.cause:
-            log.critical("pipeline_stalled", error=cause, reading="paused")
         self.cause, self.since = cause, self.since or now
         if self._tried is None or abs(now - self._tried) >= _RETRY_EVERY:
             self._tried = now

@@ -45,6 +45,8 @@ def read_objects(text: str) -> tuple[list[dict[str, Any]], bool]:
     A writer that died mid-line leaves a stump with the next record glued to it. That record is
     recovered; the stump is not guessed at.
     """
+    if text.rstrip().endswith((",}", ", }")):  # JSON that was put together by hand
+        text = text[: text.rindex(",")] + "}"
     objects: list[dict[str, Any]] = []
     position, restarts = 0, 0
     while start := _OBJECT.search(text, position):

@@ -19,6 +19,7 @@ from swallowtail.config import Config
 from swallowtail.config.reload import LiveConfig
 from swallowtail.config.sources import Source
 from swallowtail.errors import StoreDamagedError, StoreError, SwallowtailError
+from swallowtail.logs import log
 from swallowtail.model.events import Batch
 from swallowtail.model.outputs import CollectorOut, JobOut
 from swallowtail.notify.outbox import Outbox
@@ -121,6 +122,8 @@ class Collector:
         except StoreError as error:  # domain: fail-loudly - the alarm needs no disk
             if isinstance(error, StoreDamagedError) or not self.resident:
                 raise
+            if self.alarm.cause != str(error):
+                log.critical("pipeline_stalled", error=error, reading="paused")
             self.alarm.stalled(self.config, str(error))
             return
         self.alarm.recovered(self.config)

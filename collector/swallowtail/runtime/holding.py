@@ -47,7 +47,6 @@ def hold_for_run(folder: DataDir, stopped: Callable[[], bool]) -> Iterator[None]
 def replace_damaged(config: Config, error: StoreDamagedError, now: datetime) -> Store:
     """Keep the damaged file, and go on with a new store whose first alert says so."""
     kept = set_aside(config.data_dir.store, "damaged", now)
-    log.critical("store_damaged", error=error.cause, kept=kept)
     store = Store(config.data_dir.store)
     with store.transaction() as tx:
         context = Context(config, tx.state, tx.history, now)

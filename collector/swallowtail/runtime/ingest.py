@@ -9,6 +9,7 @@ from swallowtail.clock import system_clock
 from swallowtail.config import ConfigFiles
 from swallowtail.config.reload import LiveConfig
 from swallowtail.errors import StoreDamagedError, StoreError
+from swallowtail.logs import log
 from swallowtail.model.outputs import JobOut
 from swallowtail.pipeline import Work, commit
 from swallowtail.runtime.collector import Collector
@@ -36,6 +37,7 @@ def ingest(
         try:
             collector = _open(config, Store(config.current.data_dir.store), stack)
         except StoreDamagedError as error:  # domain: fail-loudly - the new store alerts on it
+            log.critical("store_damaged", error=error.cause)
             stack.close()
             collector = _open(config, replace_damaged(config.current, error, system_clock()), stack)
             problems.append("the store was damaged; it has been set aside, and a new one started")

@@ -51,6 +51,7 @@ def run(
             except StoreDamagedError as error:  # domain: fail-loudly - the new store alerts on it
                 if damage:  # twice in one run means the disk, and a third store would not help
                     raise
+                log.critical("store_damaged", error=error.cause)
                 damage = error
     log.info("collector_stopped")
 

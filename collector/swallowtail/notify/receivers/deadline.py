@@ -58,8 +58,8 @@ class Attempt(Generic[T]):
         with self._lock:
             self._over = True
             while self._sockets:
-                # domain: info - the other side has hung up already
                 with self._sockets.pop() as connection, contextlib.suppress(OSError):
+                    # domain: info - the other side has hung up already
                     connection.shutdown(socket.SHUT_RDWR)
 
 

@@ -50,8 +50,8 @@ class EmailSender(Sender):
             with contextlib.closing(_Client(self._settings, self._config, watch)) as client:
                 self._open(client)
                 refused = client.send_message(mail, to_addrs=recipients)
-                # domain: info - the mail is accepted, so nothing waits on the farewell
                 with contextlib.suppress(OSError):
+                    # domain: info - the mail is accepted, so nothing waits on the farewell
                     client.putcmd("quit")
                 return refused
         except smtplib.SMTPRecipientsRefused as error:  # domain: info - `send` judges them
