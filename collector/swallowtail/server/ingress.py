@@ -8,10 +8,10 @@ import ipaddress
 import secrets
 import socket
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
@@ -83,6 +83,7 @@ class Ingress:
             export = await self._accept(request, media_type)
         except Exception as error:  # domain: info - the sender is told, and the metrics count it
             response = _failure(error, PROTOBUF if media_type == PROTOBUF else JSON)
+            _let_go(error)
         else:
             self.records += len(export.arrivals)
             self.rejected += export.rejected
@@ -106,10 +107,11 @@ class Ingress:
         return export
 
     async def _decode(self, read: Callable[[int], Export]) -> Export:
-        # domain: info - large requests take turns below, where they delay no small one
-        with suppress(TooLargeError):
+        try:
             async with self._small_lane:
                 return await run_in_threadpool(read, _SMALL)
+        except TooLargeError as error:  # domain: info - large ones take turns, below
+            _let_go(error)
         deadline = time.monotonic() + QUEUE_DEADLINE
         async with self._large_lane:
             if time.monotonic() > deadline:
@@ -151,6 +153,13 @@ def _peer(request: Request) -> str:
     address = ipaddress.ip_address(request.client.host.partition("%")[0] if request.client else 0)
     address = getattr(address, "ipv4_mapped", None) or address
     return socket.gethostname() if address.is_loopback else str(address)
+
+
+def _let_go(error: BaseException | None) -> None:
+    """Its frames hold the body, in a cycle that might not be collected for a long time."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _failure(error: Exception, media_type: str) -> Response:
