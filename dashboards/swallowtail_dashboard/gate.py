@@ -11,6 +11,7 @@ from swallowtail.text import one_line
 from swallowtail_dashboard.launch import Launch
 from swallowtail_dashboard.markup import render
 from swallowtail_dashboard.passes import Brake, Passes
+from swallowtail_dashboard.returning import remember_or_return
 
 _LONGEST_FORM = 4096
 _HEADERS = {
@@ -32,11 +33,15 @@ class Gate:
         self._public = urlsplit(started.settings.public_url or "")
         self._passes = Passes(started) if started.settings.password else None
         self._brake = Brake()
+        self._oidc = started.settings.oidc is not None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def confined(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if self._oidc:
+                    remember_or_return(HTTPConnection(scope), headers)
             await send(message)
 
         answer = None if scope["type"] == "lifespan" else await self._intercept(scope, receive)

@@ -1,5 +1,6 @@
 """Configures Streamlit so that it keeps to itself, and serves it behind the gate."""
 
+import logging
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -50,6 +51,7 @@ _THEME = {
 
 def serve(host: str, port: int) -> None:
     forget_own_addresses()
+    logging.captureWarnings(True)  # libraries' deprecations are not for the operator's terminal
     started = launch()
     hosts = allowed_hosts(started.settings, host)
     application = st.App(app.main, secrets=_secrets(started))

@@ -236,6 +236,8 @@ def test_the_inventory_has_sites_drafts_and_a_safe_download(site, page):
     page.goto(f"{site.url}/inventory")
     expect(page.get_by_role("row", name="search_timeout")).to_contain_text("app.py:4")
     expect(page.locator("pre", has_text="[tags.cache_failed]")).to_be_visible()
+    page.get_by_role("button", name="Copy").first.click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
     page.get_by_label("Search").fill("upload")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="1 tag")).to_be_visible()
@@ -243,6 +245,20 @@ def test_the_inventory_has_sites_drafts_and_a_safe_download(site, page):
         page.get_by_role("button", name="Download CSV").click()
     (row,) = csv.DictReader(download.value.path().read_text().splitlines())
     assert (row["tag"], row["description"]) == ("upload_failed", "'=SUM(A1:A9)")
+
+
+def test_a_chosen_theme_holds_on_other_pages(site, page):
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto(f"{site.url}/pipeline")
+    card, menu = page.locator(".card").first, page.get_by_test_id("stMainMenu")
+    expect(card).to_have_css("background-color", "rgb(255, 255, 255)")
+    next_refresh(page)
+    expect(menu).to_be_in_viewport(ratio=1)
+    menu.click()
+    page.get_by_role("menuitemradio", name="Dark").click()
+    wait_for(lambda: page.evaluate("localStorage['stActiveTheme-/alerts-v2']?.includes('Dark')"))
+    page.goto(f"{site.url}/alerts")
+    expect(card).to_have_css("background-color", "rgb(25, 28, 37)")
 
 
 def test_a_link_to_nothing_says_so(site, page):

@@ -5,12 +5,24 @@ export default function ({ data, parentElement }) {
   if (!window.swallowtail) start();
   let pane = parentElement.querySelector(":scope > .pane");
   if (!pane) pane = parentElement.appendChild(element("div", "pane"));
-  if (pane.html === data.html && !pane.querySelector(".held")) return;
-  const template = document.createElement("template");
-  template.innerHTML = pane.html = data.html;
-  morphChildren(pane, template.content, pane.place === data.place);
+  if (pane.html === data.html) return;
+  pane.html = data.html;
+  draw(pane, pane.place === data.place);
   pane.place = data.place;
   if (pane.querySelector("[data-beat]")) heard();
+}
+
+function draw(pane, refreshing) {
+  const template = document.createElement("template");
+  template.innerHTML = pane.html;
+  morphChildren(pane, template.content, refreshing);
+}
+
+// A list that was held back catches up when the reader leaves it, even if nothing more arrives.
+function release() {
+  for (const list of document.querySelectorAll(".pane .held")) {
+    if (!isBeingRead(list)) draw(list.closest(".pane"), true);
+  }
 }
 
 function element(name, className, text) {
@@ -90,6 +102,21 @@ function watch() {
   document.title = (stale ? "STALE · " : "") + document.title.replace(/^STALE · /, "");
 }
 
+// Streamlit remembers a chosen theme for one page only. This gives the choice to them all.
+
+function shareTheme() {
+  const state = window.swallowtail;
+  const pages = [...document.querySelectorAll(".rail > a")];
+  const keys = pages.map((link) => `stActiveTheme-${link.pathname}-v2`);
+  const changed = keys.find((key) => key in state.themes && state.themes[key] !== localStorage[key]);
+  const choice = changed && localStorage[changed];
+  for (const key of keys) {
+    if (choice) localStorage[key] = choice;
+    else if (changed) delete localStorage[key];
+    state.themes[key] = localStorage[key];
+  }
+}
+
 // Links, copying and tooltips
 
 function click(event) {
@@ -139,8 +166,8 @@ function tipLine(line) {
 function start() {
   const tip = document.body.appendChild(Object.assign(element("div", "tip"), { hidden: true }));
   const now = Date.now();
-  window.swallowtail = { tip, heardAt: now, patientFrom: now, connectedAt: now, lostAt: 0 };
+  window.swallowtail = { tip, themes: {}, heardAt: now, patientFrom: now, connectedAt: now, lostAt: 0 };
   document.addEventListener("click", click);
   document.addEventListener("pointermove", point);
-  setInterval(watch, 500);
+  for (const chore of [watch, release, shareTheme]) setInterval(chore, 500);
 }

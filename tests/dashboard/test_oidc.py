@@ -1,0 +1,102 @@
+"""Signing in through a small OpenID Connect provider on loopback. It needs Authlib."""
+
+import json
+import socket
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import chromium, dashboard_of, new_context
+from tests.support.processes import ANY_PORT, Running
+
+pytest.importorskip("authlib")
+jwk, jwt = pytest.importorskip("joserfc.jwk"), pytest.importorskip("joserfc.jwt")
+
+SETTINGS = """
+[dashboard]
+listen = "127.0.0.1:{port}"
+public_url = "http://127.0.0.1:{port}"
+
+[dashboard.oidc]
+metadata_url = "{provider}/metadata"
+client_id = "swallowtail"
+client_secret = "secret"
+allow = ["*@example.com"]
+
+[[sources]]
+paths = ["app.log"]
+"""
+
+
+class Provider(BaseHTTPRequestHandler):
+    """Vouches at once for `server.email`."""
+
+    def do_GET(self):
+        server, address = self.server, urlsplit(self.path)
+        if address.path == "/authorize":
+            asked = dict(parse_qsl(address.query))
+            server.nonce = asked["nonce"]
+            back = f"{asked['redirect_uri']}?{urlencode({'code': 'c', 'state': asked['state']})}"
+            self._answer({}, 302, back)
+        elif address.path == "/keys":
+            self._answer({"keys": [server.key.as_dict(private=False)]})
+        else:
+            paths = {"authorization_endpoint": "/authorize", "token_endpoint": "/token"}
+            paths |= {"issuer": "", "jwks_uri": "/keys"}
+            self._answer({name: server.url + path for name, path in paths.items()})
+
+    def do_POST(self):
+        server, now = self.server, int(time.time())
+        self.rfile.read(int(self.headers["Content-Length"]))
+        claims = {"iss": server.url, "aud": "swallowtail", "sub": "1", "iat": now, "exp": now + 600}
+        claims |= {"nonce": server.nonce, "email": server.email}
+        token = jwt.encode({"alg": "RS256", "kid": "k"}, claims, server.key)
+        self._answer({"access_token": "a", "token_type": "Bearer", "id_token": token})
+
+    def _answer(self, body, status=200, location=""):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Location", location)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def provider():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.key = jwk.RSAKey.generate_key(2048, {"kid": "k"})
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_only_a_listed_account_gets_in_and_arrives_at_its_link(tmp_path, provider):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        settings = SETTINGS.format(port=free.getsockname()[1], provider=provider.url)
+    (tmp_path / "swallowtail.toml").write_text(ANY_PORT + settings)
+    (tmp_path / "app.log").write_text('store_failed error="database disk image is malformed"\n')
+    with Running(tmp_path) as collector, chromium() as browser:
+        page = new_context(browser).new_page()
+        page.goto(f"{dashboard_of(collector)}/alerts?id=A1")
+        provider.email = "stranger@example.org"
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_text("may not use this dashboard")).to_be_visible()
+        expect(page.locator(".pane")).to_have_count(0)
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+        page.goto(f"{dashboard_of(collector)}/alerts?id=A1")
+        provider.email = "ada@example.com"
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("button", name="Acknowledge").click()
+        expect(page.locator(".entry", has_text="Acknowledged by ada@example.com")).to_be_visible()
+        page.get_by_role("link", name="Sign out").click()
+        expect(page.get_by_role("button", name="Sign in")).to_be_visible()
