@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import wait_for
+from tests.support import program, wait_for
 from tests.support.browser import chromium, dashboard_of, is_up, new_context
 from tests.support.processes import ANY_PORT, Running, fetch
 
@@ -78,7 +78,7 @@ def handshake(url, **headers):
 
 def child_of(collector):
     """The dashboard's process id and command line."""
-    command = ["ps", "-ww", "-o", "pid=,args=", "--ppid", str(collector.process.pid)]
+    command = [program("ps"), "-ww", "-o", "pid=,args=", "--ppid", str(collector.process.pid)]
     pid, arguments = subprocess.check_output(command, text=True).split(maxsplit=1)
     return int(pid), arguments
 
