@@ -10,7 +10,7 @@ provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
 with TracerProvider().get_tracer("shop").start_as_current_span("checkout") as span:
     try:
         raise PermissionError("the ledger is read-only")
-    except PermissionError as error:  # domain: fail-loudly - that is what is being tested
+    except PermissionError as error:  # domain: info - that is what is being tested
         provider.get_logger("shop").emit(event_name="ledger_open_failed", exception=error)
     print(f"{span.get_span_context().trace_id:032x}")
 provider.shutdown()

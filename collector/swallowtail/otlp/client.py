@@ -94,7 +94,7 @@ class Client:
         """A request that is refused for its content is halved, so one record blocks no other."""
         try:
             return self.export(encode(parcels))
-        except SendError as error:  # domain: never-lose-data - the caller reports what is refused
+        except SendError as error:  # domain: info - the caller reports what is refused
             if error.status not in _BAD_CONTENT:
                 raise
             if len(parcels) == 1:

@@ -52,7 +52,7 @@ class Forwarder:
         config = self._collector.config
         try:
             sent = bool(config.settings.forward) and self._forward(config)
-        except Exception as error:  # domain: never-lose-data - the cursor stays, and it alerts
+        except Exception as error:  # domain: info - the cursor stays, and it alerts
             return self._failed(error)
         self._outage.over()
         if self._collector.clock() - self._refused_at > GAP_LASTS:

@@ -25,7 +25,7 @@ def bind(address: Address, key: str, *, chosen: bool) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         return socket.create_server(address, family=family, backlog=256)
-    except OSError as error:
+    except OSError as error:  # domain: info - logged below, or raised
         cause = (error.strerror or str(error)).partition(" (")[0]
         if chosen:
             raise SwallowtailError(

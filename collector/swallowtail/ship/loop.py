@@ -97,7 +97,7 @@ class Shipping:
                 reader.step(now, thorough=thorough)
         except SpoolDamagedError:
             raise
-        except StoreError as error:  # domain: never-lose-data - retried, and the collector is told
+        except StoreError as error:  # domain: info - retried, and the collector is told
             if self._plan.once:
                 raise
             paused = str(error).rstrip(".")
@@ -120,7 +120,7 @@ class Shipping:
             self._to_send.clear()
             try:
                 has_more = self._send()
-            except Exception as error:  # domain: never-lose-data - the events stay in the spool
+            except Exception as error:  # domain: info - the events stay in the spool
                 self._failed(error)
                 wait = max(pause * random.uniform(0.75, 1), getattr(error, "retry_after", 0))
                 pause = min(pause * 2, _LONGEST_PAUSE, self._plan.beat_every)
@@ -193,7 +193,7 @@ def _holding(folder: Path) -> Iterator[Spool]:
 def _open(path: Path) -> Spool:
     try:
         return Spool(path)
-    except SpoolDamagedError:  # domain: fail-loudly - it is reported as a gap
+    except SpoolDamagedError:  # domain: info - it is reported as a gap
         return _replace(path)
 
 
