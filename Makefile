@@ -23,7 +23,8 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/swallowtail audit
 
 format: $(READY)
 	$(BIN)/ruff check --fix --exit-zero .

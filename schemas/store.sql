@@ -179,7 +179,7 @@ CREATE TABLE receipts (
     "id" UUID,
     "received" TIMESTAMP,
     "event" BIGINT,
-    "revision" INTEGER,
+    "revision" BIGINT,
     "failed_as" VARCHAR
 );
 

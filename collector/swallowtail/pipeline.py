@@ -13,7 +13,7 @@ from swallowtail.alerting.dispatch import dispatch
 from swallowtail.alerting.rules.health import Facts
 from swallowtail.alerting.telling import Reading
 from swallowtail.config import Config
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.store.database import Store
 
 

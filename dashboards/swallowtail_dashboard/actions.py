@@ -40,7 +40,7 @@ def end_buttons(visit: Visit, silences: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _end_silence(id: str) -> None:
-    _act("view-end-silence", id=id)
+    _act("end-silence", id=id)
 
 
 def outcome(visit: Visit) -> None:

@@ -19,7 +19,7 @@ from swallowtail.config.registry import Registry
 from swallowtail.config.settings import Settings
 from swallowtail.config.sources import Source
 from swallowtail.config.values import compile_regex
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Flaw, Ledger
 from swallowtail.parsing import chunks, tracebacks
 from swallowtail.parsing.needles import regex_needles

@@ -150,7 +150,7 @@ def test_alerts_are_filtered_and_ending_a_silence_is_recorded(world):
     assert (listed["total"], listed["silenced"]) == (1, ["A1"])
     assert world.api.get("view-alerts", state="resolved")["alerts"] == []
 
-    world.api.post("view-end-silence", id="M1", by="grace")
+    world.api.post("end-silence", id="M1", by="grace")
 
     view = world.api.get("view-alert", id="a1")
     assert (view["silences"], view["timeline"][-1]["by"]) == ([], "grace")

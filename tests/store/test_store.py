@@ -6,7 +6,8 @@ import duckdb
 import pytest
 
 from swallowtail.errors import StoreError
-from swallowtail.model.events import Event, Receipt
+from swallowtail.model.batch import Receipt
+from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor
 from swallowtail.model.state import State
 from swallowtail.store import migrations

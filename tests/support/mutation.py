@@ -142,12 +142,15 @@ _VALUES = {
 
 def json_log(rng):
     """A few shapes of record, in each of which some keys keep to one kind of value."""
-    shapes = []
+    shapes, is_tidy = [], rng.random() < 0.4
     for _ in range(rng.randrange(1, 4)):
         keys = ["event", "error", *rng.sample(sorted(_VALUES), rng.randrange(6))][
             rng.randrange(2) :
         ]
         shapes.append({key: rng.sample(_VALUES[key], rng.choice((1, 1, 2))) for key in keys})
+        if is_tidy:  # as most real logs are, with one odd key at most
+            usual = {"event": _NAMES[:3], "error": _TEXTS[:1], "ts": _STAMPS[:1], "host": ["web-N"]}
+            shapes[-1] = usual | dict([rng.choice(list(shapes[-1].items()))])
     lines = []
     for _ in range(40):
         record = {key: rng.choice(values) for key, values in rng.choice(shapes).items()}

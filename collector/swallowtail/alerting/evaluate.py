@@ -19,7 +19,8 @@ from swallowtail.alerting.rules import (
     unregistered,
 )
 from swallowtail.alerting.specimens import collateral_spans
-from swallowtail.model.events import Batch, Event
+from swallowtail.model.batch import Batch
+from swallowtail.model.events import Event
 
 REVIEW_EVERY = timedelta(minutes=5)
 

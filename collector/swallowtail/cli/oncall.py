@@ -93,7 +93,7 @@ def silence(
         raise UsageError("Write each matcher as KEY=VALUE, such as tag=invoice_poll.")
     with open_access(config, create=not end) as access:
         if end:
-            made = access.post("end-silence", id=end)
+            made = access.post("end-silence", id=end, by=by or _login())
         else:
             wanted = {key: value for key, _, value in pairs}
             made = access.post(

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from datetime import datetime
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-if TYPE_CHECKING:  # a batch holds blocks, so this cannot be imported first
-    from swallowtail.model.events import Event
+from swallowtail.model.events import Event
 
 COLUMNS = ("id", "time", "host", "service", "version", "error", "fields", "line", "catch_up")
 
@@ -17,7 +16,7 @@ COLUMNS = ("id", "time", "host", "service", "version", "error", "fields", "line"
 class Block(Struct, eq=False):
     """Event number i is `templates[codes[i]]`, with each column's value number i put in."""
 
-    templates: list["Event"]  # shared between blocks, and only ever added to
+    templates: list[Event]  # shared between blocks, and only ever added to
     codes: list[int]
     columns: dict[str, list[Any]]
     received: datetime
@@ -27,7 +26,7 @@ class Block(Struct, eq=False):
     def __len__(self) -> int:
         return len(self.codes)
 
-    def events(self, wanted: Callable[["Event"], bool] = lambda _: True) -> list["Event"]:
+    def events(self, wanted: Callable[[Event], bool] = lambda _: True) -> list[Event]:
         """`wanted` is asked about each template."""
         received, source, feed = self.received, self.source, self.feed
         chosen = {

@@ -1,14 +1,10 @@
-"""Events, and the batch in which they travel."""
+"""Events, and their fields."""
 
-import copy
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
-
-from swallowtail.model.blocks import Block
-from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
+from msgspec import Struct
 
 
 class Event(Struct, gc=False):
@@ -63,50 +59,3 @@ def lookup(fields: dict[str, Any], name: str) -> Any:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
-class Receipt(Struct, gc=False):
-    """Proof that a record sent over the network is stored, so that a retry adds nothing."""
-
-    id: str  # a UUID made from the record's own id
-    received: datetime
-    event: int
-    revision: int  # a later one replaces the event
-    failed_as: str | None  # its tag, or "" for none, if the rules counted it as a failure
-
-
-class Batch(Struct):
-    """Everything that one step read. It is stored whole or not at all."""
-
-    events: list[Event] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)  # more events, by column
-    # Stored events whose record has grown since. A new version with the same id is in `events`.
-    superseded: list[int] = field(default_factory=list)
-    # Of those, the ones whose failure the rules have counted already.
-    counted: set[int] = field(default_factory=set)
-    alive: set[tuple[str, datetime]] = field(default_factory=set)  # feeds that wrote, and when
-    receipts: list[Receipt] = field(default_factory=list)
-    cursors: dict[str, Cursor] = field(default_factory=dict)
-    forgotten_cursors: list[str] = field(default_factory=list)
-    ledgers: dict[str, Ledger] = field(default_factory=dict)
-    sources: dict[str, SourceState] = field(default_factory=dict)
-    gaps: list[Gap] = field(default_factory=list)
-    closed_gaps: list[str] = field(default_factory=list)
-
-    @property
-    def size(self) -> int:
-        return len(self.events) + sum(map(len, self.blocks))
-
-    @property
-    def holds_catch_up(self) -> bool:
-        in_bulk = (any(block.columns["catch_up"]) for block in self.blocks)
-        return any(event.catch_up for event in self.events) or any(in_bulk)
-
-    def detach(self) -> None:
-        """Copy the positions, so that reading can go on without changing this batch."""
-        self.cursors, self.ledgers, self.sources = copy.deepcopy(
-            (self.cursors, self.ledgers, self.sources)
-        )
-
-    def __bool__(self) -> bool:
-        return any(msgspec.structs.astuple(self))

@@ -14,6 +14,7 @@ from swallowtail.model.alerts import RANK
 from swallowtail.model.notices import AlertReport, Notice
 from swallowtail.text import one_line, plural, shorten
 
+STALL = "stall-"  # begins the id of an alert that could not be stored, and so cannot be acted on
 _URGENCY = {"firing": 0, "acknowledged": 1, "resolved": 2}
 _MARKED_REASONS = ("regression", "escalation", "reminder", "follow-up", "digest")
 _TITLE_WIDTH = 120
@@ -262,7 +263,7 @@ def _next_steps(item: Incident, room: _Room) -> Iterator[Part]:
             yield Part("log", f"{label}: {clip(target, room.width)}")
         elif target and len(target) <= room.link:
             yield Part("link", target, label)
-    if firing and lead.reason != "test":
+    if firing and lead.reason != "test" and not lead.id.startswith(STALL):
         yield Part("command", f"swallowtail ack {lead.id}", "To acknowledge")
 
 

@@ -9,6 +9,7 @@ from swallowtail.config.receivers import TERMINAL
 from swallowtail.logs import log
 from swallowtail.model.alerts import Reason
 from swallowtail.notify.direct import notice_about, send_now
+from swallowtail.notify.message import STALL
 
 _RETRY_EVERY = timedelta(seconds=30)
 _REMIND_EVERY = timedelta(hours=4)
@@ -54,7 +55,7 @@ class StallAlarm:
     def _send(self, config: Config, receivers: list[str], summary: str, reason: Reason) -> None:
         now, told = self._clock(), self._told
         since = self.since or now
-        notice = notice_about(config, f"stall-{since:%Y%m%dT%H%M%S}", summary, reason, since, now)
+        notice = notice_about(config, f"{STALL}{since:%Y%m%dT%H%M%S}", summary, reason, since, now)
 
         def send() -> None:
             for name, error in send_now(config, receivers, notice, self._clock).items():

@@ -8,8 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from swallowtail.classify.classifier import Classifier, Reading
+from swallowtail.model.batch import Batch, Receipt
 from swallowtail.model.blocks import Block
-from swallowtail.model.events import Batch, Event, Receipt, as_text
+from swallowtail.model.events import Event, as_text
 from swallowtail.model.reading import Ledger
 from swallowtail.model.state import State
 from swallowtail.otlp import briefing, heartbeats

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Flaw, FlawCount, Gap, Ledger, SourceState
 from swallowtail.model.state import State
 from swallowtail.otlp.whole import add_scope

@@ -27,7 +27,7 @@ JSON_START = re.compile(r'[ \t\[,]*\{ *(?:"|$)')
 _CONTINUING = tuple(" \t│╭╰├")
 _TRACE_WORDS = ("Caused by: ", *CHAIN_LINKS)
 _LOWER_CASE_EXCEPTION = re.compile(r"(?:os|re|socket|ssl|struct|zlib)\.(?:error|timeout)\b")
-_JAVA_UTIL_LEVEL = re.compile("[A-Z]+: ")
+_JAVA_UTIL_LEVEL = re.compile(r"[A-Z]+: \S")
 _JAVA_UTIL_SOURCE = re.compile(r"\w{3} \d\d, \d{4} [\d:]+\s[AP]M ([\w.$]+)(?: [\w$<>]+)?")
 
 

@@ -23,8 +23,10 @@ Span = tuple[int, int]
 
 # Lines that start a record whatever precedes them. PostgreSQL's later parts look like one.
 _SURE_START = re.compile(
-    rb'\{"|\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?![^\n]{0,160}[A-Z]:  )'
-    rb"|(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:|(?:time|ts|level|timestamp|event)="
+    rb'\{"|(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|\d\d:\d\d:\d\d)(?![^\n]{0,160}[A-Z]:  )'
+    rb"|(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)(?:[ \t|]|:(?! \S))|(?:debug|info|warn):"
+    rb"|\[(?i:debug|info|warning|error) *\]|(?:time|ts|level|timestamp|event)="
+    rb"|\d+:[XCSM] \d\d [A-Z][a-z]{2} \d{4} [\d:.]+ [.*#-] "
 )
 _SMALL = 4096
 _SAMPLE = 1 << 14

@@ -20,7 +20,7 @@ from swallowtail.config.reload import LiveConfig
 from swallowtail.config.sources import Source
 from swallowtail.errors import StoreDamagedError, StoreError, SwallowtailError
 from swallowtail.logs import log
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.model.outputs import CollectorOut, JobOut
 from swallowtail.notify.outbox import Outbox
 from swallowtail.notify.watch import Heartbeat, StallAlarm

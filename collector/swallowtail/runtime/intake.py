@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from swallowtail.errors import SwallowtailError
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.otlp.admission import Admission
 from swallowtail.otlp.requests import Arrival, Export
 from swallowtail.runtime.collector import Collector

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from swallowtail.alerting.rules.health import Facts
 from swallowtail.config import Config
-from swallowtail.model.events import Batch, Event
+from swallowtail.model.batch import Batch
+from swallowtail.model.events import Event
 from swallowtail.model.notices import Delivery
 from swallowtail.notify import retries
 from swallowtail.pipeline import Work, commit

@@ -10,7 +10,7 @@ from swallowtail.config import Config
 from swallowtail.config.sources import Source
 from swallowtail.config.timelines import Expectation, Step, Timeline
 from swallowtail.errors import UsageError, suggest
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.model.reading import SourceState
 from swallowtail.runtime.simulator import Simulator
 

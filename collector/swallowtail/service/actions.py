@@ -36,6 +36,10 @@ class NewSilence(Params):
     until: str | None = None
 
 
+class EndSilence(ById):
+    by: Name
+
+
 class Ingest(Params):
     paths: list[str] = msgspec.field(default_factory=list)
     pipes: list[str] = msgspec.field(default_factory=list)
@@ -100,10 +104,14 @@ def _end(service: Service, params: NewSilence, now: datetime) -> datetime:
 
 
 @call("end-silence", changes=True)
-def end_silence(service: Service, params: ById) -> Silence:
+def end_silence(service: Service, params: EndSilence) -> Silence:
     with service.store.transaction() as tx:
         if found := tx.state.silences.get(params.id.upper()):
-            found.ends = min(found.ends, service.clock())
+            now = service.clock()
+            for alert in tx.state.open_alerts():
+                if found.covers(alert, now):
+                    tx.state.note(alert, now, "unsilenced", f"Ended silence {found.id}.", params.by)
+            found.ends = min(found.ends, now)
             tx.state.silences.put(found)
     if found is None:
         raise NotFoundError(

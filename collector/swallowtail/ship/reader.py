@@ -8,7 +8,7 @@ from datetime import datetime
 
 from swallowtail.classify.classifier import Classifier
 from swallowtail.config import Config
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.otlp import briefing
 from swallowtail.otlp.heartbeats import MAX_ENTRIES, Account, Expectation, Heartbeat, Loss

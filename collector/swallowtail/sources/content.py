@@ -9,7 +9,7 @@ from swallowtail.sources.codecs import HEAD, UnreadableError
 from swallowtail.sources.discovery import FileKey, Seen
 
 _RAW_PIECE = 1 << 16
-_ANY_ARCHIVE_MAY_HOLD = 256 << 20
+_ANY_ARCHIVE_MAY_HOLD = 64 << 20
 _MAX_RATIO = 500
 _MAX_OPEN = 128  # far below the usual limit of 1,024 descriptors
 _MAX_DECODERS = 8

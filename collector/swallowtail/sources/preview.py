@@ -12,7 +12,8 @@ from swallowtail.classify.classifier import Classifier, Origin, Reading
 from swallowtail.config import Config
 from swallowtail.config.sources import Source
 from swallowtail.errors import SwallowtailError
-from swallowtail.model.events import Batch, Event
+from swallowtail.model.batch import Batch
+from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Ledger
 from swallowtail.parsing.records import Record
 from swallowtail.sources import codecs

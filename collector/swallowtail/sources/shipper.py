@@ -6,7 +6,7 @@ from datetime import datetime
 
 from swallowtail.classify.classifier import Classifier
 from swallowtail.config.sources import Source
-from swallowtail.model.events import Batch
+from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.sources.discovery import Wanted
 from swallowtail.sources.follower import Follower

@@ -18,7 +18,8 @@ from zlib import crc32
 import msgspec
 
 from swallowtail.classify.classifier import Classifier, Origin, Reading
-from swallowtail.model.events import Batch, Event
+from swallowtail.model.batch import Batch
+from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Flaw, FlawCount, Ledger, Provisional, SourceState
 from swallowtail.parsing.abridge import Abridger
 from swallowtail.parsing.jsonlines import read_object

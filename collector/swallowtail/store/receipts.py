@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from swallowtail.model.events import Receipt
+from swallowtail.model.batch import Receipt
 from swallowtail.store.database import Store
 from swallowtail.store.rows import as_json
 

@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from swallowtail.model.alerts import Alert, OwnerState, Run, Silence, Specimen, TagState, Window
+from swallowtail.model.batch import Batch
 from swallowtail.model.blocks import COLUMNS, Block
-from swallowtail.model.events import Batch, Event
+from swallowtail.model.events import Event
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State, Table

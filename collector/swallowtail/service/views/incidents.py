@@ -9,9 +9,8 @@ from swallowtail.alerting.context import Context
 from swallowtail.alerting.reports import report
 from swallowtail.alerting.rules import decay
 from swallowtail.alerting.rules.stopgap import countdowns
-from swallowtail.model.alerts import Alert, Silence
+from swallowtail.model.alerts import Alert
 from swallowtail.model.state import State, Table
-from swallowtail.service import actions
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.listings import ById, unknown_alert
 from swallowtail.service.views.common import View
@@ -28,10 +27,6 @@ class AlertList(Params):
     owner: str | None = None
     search: str = ""
     page: Annotated[int, msgspec.Meta(ge=1)] = 1
-
-
-class EndSilence(ById):
-    by: actions.Name
 
 
 @call("view-alerts")
@@ -77,17 +72,6 @@ def alert(service: Service, params: ById) -> View:
             "related": [report(each, config) for each in digests.related(rows, found)],
             "silences": [each for each in queries.silences(rows) if each.covers(found, now)],
         }
-
-
-@call("view-end-silence", changes=True)
-def end_silence(service: Service, params: EndSilence) -> Silence:
-    """As "end-silence", and the timelines of the alerts that it covered say who ended it."""
-    with service.store.transaction() as tx:
-        now, silence = service.clock(), tx.state.silences.get(params.id.upper())
-        for each in tx.state.open_alerts():
-            if silence and silence.covers(each, now):
-                tx.state.note(each, now, "unsilenced", f"Ended silence {silence.id}.", params.by)
-    return actions.end_silence(service, params)
 
 
 @call("view-corruption")
