@@ -88,7 +88,9 @@ class Sender:
     def _adopt(self, content: bytes) -> bool:
         try:
             self.config = briefing.read(content)
-        except ValueError as error:  # domain: info - logged; the last good one stays in use
+        except (
+            ValueError
+        ) as error:  # domain: degrade-silently - logged; the last good one stays in use
             log.error("briefing_rejected", error=shorten(str(error), 300))
             return False
         return True
