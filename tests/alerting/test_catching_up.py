@@ -1,6 +1,8 @@
+import os
 from datetime import timedelta
 
 from tests.alerting.test_lifecycle import LADDER, LOUD
+from tests.support.processes import ANY_PORT, Running, swallowtail
 
 
 def old(world, days, tag=LOUD):
@@ -54,9 +56,9 @@ def test_a_live_failure_makes_an_old_alert_pressing(world):
     world.start()
     world.advance(hours=2)
     world.log(LOUD)
-    world.advance(minutes=1)
-    assert world.told("pager")
-    assert ["loud follow-up"] in world.told("ops")
+    assert (world.told("ops")[1:], world.told("pager")) == ([["loud regression"]], [])
+    world.advance(minutes=15)
+    assert (world.told("pager"), world.told("boss")) == ([["loud escalation"]], [])
 
 
 def test_backlog_is_catch_up_only_when_over_an_hour_old(world):
@@ -78,3 +80,15 @@ def test_no_notify_leaves_nothing_owed_until_it_fails_again(world):
     assert (world.told(), world.alert("loud")["count"]) == ([], 1)
     world.log(LOUD)
     assert world.told() == [["loud first"]]
+
+
+def test_a_source_found_silent_under_no_notify_is_told_by_the_next_run(tmp_path, inbox):
+    settings = f'[[sources]]\npaths = ["a.log"]\nexpect_every = "1h"\n{ANY_PORT}'
+    (tmp_path / "swallowtail.toml").write_text(
+        f'{settings}[receivers.ops]\ntype = "webhook"\nurl = "{inbox.url}"'
+    )
+    (tmp_path / "a.log").write_text("all is well\n")
+    os.utime(tmp_path / "a.log", (1e9, 1e9))
+    swallowtail(tmp_path, "ingest", "--no-notify")
+    with Running(tmp_path, "--no-dashboard"):
+        assert inbox.wait()[0].json["alerts"][0]["rule"] == "source-silent"

@@ -221,3 +221,25 @@ def test_a_rolling_storm_is_capped_and_loses_nothing(world):
     world.advance(MINUTE, minutes=10)
     sizes = [len(message["alerts"]) for message in world.messages()]
     assert (sum(sizes), sizes[:5], len(sizes)) == (60, [1] * 5, 7)
+
+
+def test_failures_that_never_stop_are_followed_up_less_and_less_often(world):
+    for _ in range(48):
+        world.log(LOUD)
+        world.advance(minutes=15)
+    assert 6 <= len(world.messages()) <= 12
+
+
+def test_a_silence_holds_back_a_flapping_alerts_all_clears_too(world):
+    def flap():
+        world.log("invoice_entry_failed", times=3, invoice=7)
+        world.log("invoice_recorded", invoice=7)
+        world.advance(minutes=10)
+
+    healed = REGISTRY.replace('"invoice"', '"invoice"\nhealed_by = "invoice_recorded"')
+    world.configure(registry=healed + '[tags.invoice_recorded]\ndomain = "info"')
+    flap()
+    world.act("silence", matchers={"rule": "not-healing"}, reason="known", by="ada")
+    flap()
+    flap()
+    assert world.told() == [["not-healing first"], ["not-healing resolved"]]

@@ -178,6 +178,14 @@ def test_a_file_that_is_moved_or_deleted_is_drained(world, log, new_name):
     assert (numbers(world), gaps(world)) == ([0, 1, 2, 3], [])
 
 
+def test_a_file_replaced_by_a_longer_copy_as_rsync_does(world, log):
+    for count in (200, 201, 202):
+        (world.logs / ".new").write_bytes(lines(0, count))
+        (world.logs / ".new").replace(log)
+        world.step()
+    assert (numbers(world), gaps(world)) == (list(range(202)), [])
+
+
 def test_a_repointed_symlink(world, log):
     old, new = world.folder / "old", world.folder / "new"
     old.write_bytes(lines(0, 2))

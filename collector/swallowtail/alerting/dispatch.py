@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.reports import report
 from swallowtail.alerting.telling import Reading, decide, is_stale, rungs_due
-from swallowtail.config import Config
 from swallowtail.config.receivers import TERMINAL
 from swallowtail.model.alerts import RANK, Alert, OwnerState, Reason
 from swallowtail.model.notices import Delivery, Notice
@@ -19,12 +18,6 @@ _CHANGES = ("acknowledged", "resolved")
 _FIRST = ("first", "regression", "digest")
 _FULL_REPORTS = 20  # in a longer notice the rest go without their tracebacks
 _IN_STORM = "its owner is in a storm, and gets one message a window"
-
-
-def keeps_state(config: Config, receiver: str) -> bool:
-    """Such a receiver mirrors each alert's state, and does its own reminding and escalating."""
-    settings = config.settings.all_receivers.get(receiver)
-    return settings is not None and settings.type in ("pagerduty", "alertmanager")
 
 
 def dispatch(context: Context, reading: Reading) -> None:
@@ -84,7 +77,9 @@ def _with_incidents(context: Context, items: Items) -> Items:
         if reason in _FIRST:
             continue
         for other in context.state.incident(alert):
-            joins = other.told_at and (other.state == "firing" or reason in _CHANGES)
+            joins = other.told_at and (
+                reason in _CHANGES or (other.state == "firing" and not other.withheld)
+            )
             if joins and other.id not in reasons and other.owner == alert.owner:
                 reasons[other.id] = reason
                 everything.append((other, reason))
@@ -136,19 +131,19 @@ def _audience(context: Context, alert: Alert, reason: Reason, climbed: int) -> l
     owner, receivers = config.owner(alert.owner), config.settings.all_receivers
     if reason in _CHANGES:
         # People know what they did themselves; an all-clear is news to everyone.
-        told = [name for name in alert.told if name in receivers]
-        return [name for name in told if keeps_state(config, name) or not alert.changed_by]
+        is_news = not alert.changed_by and not alert.is_open
+        return [n for n in alert.told if n in receivers and (is_news or config.keeps_state(n))]
     rungs = owner.ladder[alert.rung if reason == "escalation" else 0 : climbed]
     names = [name for rung in rungs for name in rung.notify]
     if reason != "escalation":
         # A page that was acknowledged must hear that it is firing again.
-        pages = [n for n in alert.told if alert.regressions == 0 and keeps_state(config, n)]
+        pages = [n for n in alert.told if config.keeps_state(n)]
         names = [*owner.notify, *names, *pages]
     severity = max(RANK[each.severity] for each in context.state.incident(alert) if each.is_open)
     names = [
         name for name in dict.fromkeys(names) if RANK[receivers[name].min_severity] <= severity
     ]
-    plain = [name for name in names if not keeps_state(config, name)]
+    plain = [name for name in names if not config.keeps_state(name)]
     if reason == "reminder" or (is_stale(alert) and plain):
         return plain
     # An alert that every receiver filters out is still written down somewhere.
@@ -159,8 +154,12 @@ def _mark_told(
     context: Context, alert: Alert, reason: Reason, audience: list[str], climbed: int
 ) -> None:
     now = context.now
+    if reason in _CHANGES and alert.state == "firing":
+        return  # it went along only to keep its incident's page open
     alert.due = alert.due_since = alert.withheld = None
-    if reason not in _CHANGES:
+    if not alert.is_open:
+        alert.told = []
+    elif reason not in _CHANGES:
         alert.told = list(dict.fromkeys([*alert.told, *audience]))
         alert.rung = climbed
         if reason != "escalation":  # the owner's own receivers have not heard this one

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from swallowtail.alerting.context import Context
+from swallowtail.alerting.telling import is_stale
 from swallowtail.config.rules import Rule
 from swallowtail.model.alerts import RANK, Alert, Reason, Severity
 from swallowtail.model.events import Event
@@ -42,6 +43,7 @@ class Signal(Struct, kw_only=True):
     catch_up: bool = False
     muted: bool = False
     late: bool = False
+    lasting: bool = False  # a state of affairs, which brings no new event however long it lasts
 
 
 def from_events(
@@ -101,17 +103,23 @@ def fire(context: Context, signal: Signal) -> Alert | None:
     elif not _is_news(alert, signal):
         return alert
     elif why := _why_again(alert, signal, severity, rule, now):
+        reason: Reason = "regression" if alert.told or not alert.is_open else "first"
         if not alert.is_open:
             alert.regressions += 1
             alert.count, alert.hosts, alert.services = 0, [], []
             alert.first_seen, alert.last_seen = signal.first_seen, signal.last_seen
-        _open(context, alert, signal, severity, "regression" if alert.told else "first")
+        _open(context, alert, signal, severity, reason)
         state.note(alert, now, "fired again", why)
+    alert.owner = signal.owner or context.config.registry.owner_of(alert.tag)
     _absorb(alert, signal, now)
     return state.alerts.put(alert)
 
 
 def _is_news(alert: Alert, signal: Signal) -> bool:
+    if signal.muted and not alert.is_open and signal.last_seen <= alert.last_seen:
+        return False  # an import of old logs does not undo what someone has resolved
+    if _is_unheard(alert, signal):
+        return True
     if signal.added or signal.last_seen > alert.last_seen:
         return True
     if not alert.is_open:
@@ -121,6 +129,12 @@ def _is_news(alert: Alert, signal: Signal) -> bool:
     return said != (alert.summary, alert.details, alert.memo, alert.count)
 
 
+def _is_unheard(alert: Alert, signal: Signal) -> bool:
+    """Found under --no-notify, and still so."""
+    is_waiting = alert.state == "firing" and alert.withheld == NOT_NOTIFIED and not signal.muted
+    return is_waiting and bool(signal.lasting or signal.added or signal.last_seen > alert.last_seen)
+
+
 def _why_again(
     alert: Alert, signal: Signal, severity: Severity, rule: Rule, now: datetime
 ) -> str | None:
@@ -128,11 +142,13 @@ def _why_again(
         return "It came back after being resolved."
     if RANK[severity] > RANK[alert.severity]:
         return f"It is now {severity}."
+    if _is_unheard(alert, signal):
+        return "It goes on, and nobody had been told."
     if signal.muted or not (signal.added or signal.last_seen > alert.last_seen):
         return None
     if alert.state == "firing":
-        unheard = alert.withheld == NOT_NOTIFIED
-        return "It failed again, and nobody had been told." if unheard else None
+        is_back = is_stale(alert) and signal.added and not signal.catch_up
+        return "It was long over when it was first read, and is failing again." if is_back else None
     spread = [host for host in signal.hosts if host not in alert.hosts]
     if spread and len(alert.hosts) < _MAX_NAMES:
         return f"It has spread to {', '.join(spread[:5])}."
@@ -163,7 +179,6 @@ def _open(context: Context, alert: Alert, signal: Signal, severity: Severity, du
     registry = context.config.registry
     alert.state, alert.severity, alert.opened_at = "firing", severity, context.now
     alert.tag, alert.domain = signal.tag, registry.domain_of(signal.tag)
-    alert.owner = signal.owner or registry.owner_of(signal.tag)
     alert.catch_up, alert.late = signal.catch_up, signal.late
     alert.changed_by = alert.changed_at = alert.first_told_at = alert.told_at = None
     alert.rung, alert.handed_to = 0, None
@@ -212,6 +227,8 @@ def end_unless(context: Context, rule: str, holds: Callable[[Alert], bool], why:
 
 def end(context: Context, alert: Alert, why: str) -> None:
     """The condition is over."""
+    if context.muted:
+        alert.told = [name for name in alert.told if context.config.keeps_state(name)]
     _change(alert, "resolved", None, context.now)
     alert.details = [why]
     context.state.note(alert, context.now, "resolved", why)
@@ -241,5 +258,5 @@ def _change(alert: Alert, to: Any, by: str | None, now: datetime) -> None:
     alert.due, alert.due_since = (to, now) if alert.told else (None, None)
     if alert.told:
         alert.withheld = None
-    elif alert.withheld != NOT_NOTIFIED:
+    elif alert.withheld != NOT_NOTIFIED and not alert.told_at:
         alert.withheld = f"it was {to} before its notice was due"

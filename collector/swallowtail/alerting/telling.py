@@ -63,9 +63,12 @@ def _later(context: Context, alert: Alert, told_at: datetime, rule: Rule) -> Rea
         return "escalation"
     quiet_for = context.now - told_at
     more = alert.count > alert.told_count and alert.rule not in _NO_FOLLOW_UP
-    if more and quiet_for >= rule.follow_up_after:
+    remind_every = rule.remind_every or _REMIND[alert.severity]
+    # Failures that never stop would otherwise send a hundred messages a day.
+    backed_off = min((told_at - (alert.first_told_at or told_at)) / 2, remind_every)
+    if more and quiet_for >= max(rule.follow_up_after, backed_off):
         return "follow-up"
-    if pressing and quiet_for >= (rule.remind_every or _REMIND[alert.severity]):
+    if pressing and quiet_for >= remind_every:
         return "reminder"
     return None
 

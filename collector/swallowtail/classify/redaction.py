@@ -12,11 +12,17 @@ from swallowtail.config.values import compile_regex
 MASK = "[redacted]"
 MAX_DEPTH = 32
 
-_PASSWORD = r"passw(?:or)?d|passphrase|secret|(?:api|access|private|secret|routing)[_-]?key"
+_PASSWORD = (
+    r"passw(?:or)?d(?:[_-]?(?:confirm\w*|hash|\d))?s?|(?<=[_.-])pass|passphrase|secrets?"
+    r"|(?:api|access|private|secret|routing)[_-]?keys?"
+)
 _NAME = rf"(?:{_PASSWORD}|token|authorization|cookies?|credentials?|session[_-]?id|pwd)"
 _SECRET_FIELD = re.compile(rf"(?i){_NAME}$")
-_VALUE = r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|[^\s&,;"')}\]]+)"""
-_NAME_HINTS = "passw passphrase secret key token authorization cookie credential session pwd"
+_QUOTED = r"""[bru]?(?:\\"[^"]*+"|"(?:[^"\\]|\\.)*+"|'[^']*+')"""
+_VALUE = rf"""(?!\[redacted)(?:{_QUOTED}|\[[^\]]{{0,500}}\]|[^\s&,;"')}}\]]+)"""
+_SCHEME = r"(?!(?:bearer|basic|token|digest) )"
+_NAME_HINTS = "passw _pass -pass .pass passphrase secret key token authorization cookie credential"
+_NAME_HINTS += " session pwd"
 # A pattern is tried only on text that holds one of its hints. It keeps its first group.
 _SECRETS = (
     ("bearer", r"(?i)(\bbearer\s+)(?![a-z]{1,15}\b(?![.~+/=-]\w))[\w.~+/=-]+"),
@@ -25,9 +31,11 @@ _SECRETS = (
         r"(?i)(\bauthorization[\"']?\s*[:=]\s*[\"']?(?:basic|token|digest)\s+)[^\s\"']+",
     ),
     ("://", r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)"),
-    (_NAME_HINTS, rf"(?i)({_NAME}(?:=|\\?[\"'] ?[:=] ?))(?!(?:bearer |basic )?\[redacted){_VALUE}"),
-    (_NAME_HINTS, rf"(?i)((?:{_PASSWORD}|cookie|-token): )(?!\[redacted){_VALUE}"),
-    ("eyj", r"()\beyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    ("cookie", r"(?i)(\bcookie: )(?!\[redacted)[^\n]+"),
+    (_NAME_HINTS, rf"(?i)({_NAME}(?:\\?[\"'] ?(?:=>|[:=]) ?+|=>| = |=)){_SCHEME}(?!>){_VALUE}"),
+    (_NAME_HINTS, rf"(?i)((?:{_PASSWORD}|[_-]token|authorization): ?+){_SCHEME}{_VALUE}"),
+    (_NAME_HINTS, rf"(?i)(\(b?'[\w-]{{0,40}}{_NAME}', ){_QUOTED}"),  # a header, as ASGI holds it
+    ("eyj", r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     (
         "akia ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ xox",
         r"()\b(?:AKIA[A-Z0-9]{16}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abprs]-[\w-]{10,})",
@@ -49,9 +57,7 @@ class Redactor:
         self._secrets = [(set(hints.split()), pattern) for hints, pattern in _SECRETS]
         if own := set(filter(None, self._fields)):
             names = "|".join(map(re.escape, sorted(own)))
-            self._secrets.append(
-                (own, rf"(?i)(\b(?:{names})(?:=|[\"'] ?: ?))(?!\[redacted){_VALUE}")
-            )
+            self._secrets.append((own, rf"(?i)(\b(?:{names})(?:=|[\"'] ?: ?)){_VALUE}"))
         self._words = sorted({"locals"}.union(*(hints for hints, _ in self._secrets)))
         self._hinted = BytesAhoCorasick(
             [word.encode() for word in self._words]

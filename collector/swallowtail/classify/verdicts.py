@@ -47,6 +47,9 @@ class Judge:
     def is_tag(self, word: str) -> bool:
         return word in self._tags or word.lower().endswith(FAILURE_ENDINGS)
 
+    def is_registered(self, word: str) -> bool:
+        return word in self._tags
+
     def is_claimed(self, line: str) -> bool:
         return self._claim(line) is not None
 

@@ -1,6 +1,10 @@
 """`preview`."""
 
 import itertools
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -8,6 +12,7 @@ import typer
 
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import print_rows
+from swallowtail.cli.reading import copy_pipe, split_paths
 from swallowtail.clock import system_clock
 
 _SHOWN = "time host service tag failure level error_type error traceback corruption database"
@@ -35,10 +40,27 @@ def preview(
             shown["fields"] = msgspec.json.decode(event["fields"])
         return shown
 
-    notes = (n for n in explain(loaded, path, system_clock()) if not kept or n.verdict != "passed")
-    print_rows(
-        map(row, itertools.islice(notes, limit or None)),
-        ("line", "verdict", "tag", "domain", "failure", "corruption", "reason", "message"),
-        as_json=as_json,
-        empty="The file has no records.",
-    )
+    with _as_file(path) as file:
+        notes = explain(loaded, file, system_clock())
+        print_rows(
+            map(
+                row,
+                itertools.islice(
+                    (n for n in notes if not kept or n.verdict != "passed"), limit or None
+                ),
+            ),
+            ("line", "verdict", "tag", "domain", "failure", "corruption", "reason", "message"),
+            as_json=as_json,
+            empty="The file has no records.",
+        )
+
+
+@contextmanager
+def _as_file(path: str) -> Iterator[str]:
+    """A pipe is saved for the length of the command."""
+    if not split_paths([path])[1]:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy_pipe(path, saved := Path(folder, "stdin"))
+        yield str(saved)

@@ -116,7 +116,7 @@ def _hand_over(
         named = [os.path.join(scratch, str(number)) for number in range(len(pipes))]
         for pipe, name in zip(pipes, named, strict=True):
             os.mkfifo(name, 0o600)
-            threading.Thread(target=_copy, args=[pipe, Path(name)], daemon=True).start()
+            threading.Thread(target=copy_pipe, args=[pipe, Path(name)], daemon=True).start()
         job = client.post("ingest", paths=files, pipes=named, notify=notify)
         while not job["done"]:
             time.sleep(0.05)
@@ -125,7 +125,7 @@ def _hand_over(
     return msgspec.convert(job, JobOut)
 
 
-def _copy(pipe: str, named: Path) -> None:
+def copy_pipe(pipe: str, named: Path) -> None:
     source = os.dup(0) if pipe == "-" else os.open(pipe, os.O_RDONLY)
     with os.fdopen(source, "rb", buffering=0) as reading, named.open("wb") as writing:
         while data := reading.read(1 << 16):

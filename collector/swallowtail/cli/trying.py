@@ -95,7 +95,6 @@ def try_receivers(
     config: ConfigOption = None,
 ) -> None:
     """Send a test message to receivers, now."""
-    from swallowtail.alerting.dispatch import keeps_state
     from swallowtail.config import ConfigFiles
     from swallowtail.config.receivers import TERMINAL
     from swallowtail.notify.direct import notice_about, send_now
@@ -113,6 +112,6 @@ def try_receivers(
     )
     for name, error in errors.items():
         print(f"{name}\t{'failed' if error else 'delivered'}\t{cell(error)}")
-        if not error and keeps_state(loaded, name):
+        if not error and loaded.keeps_state(name):
             say(f"The test is now an open alert in {name}, so that you can see it page someone.")
     raise typer.Exit(1 if any(errors.values()) else 0)

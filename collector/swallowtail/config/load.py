@@ -70,6 +70,11 @@ class Config:
         """An owner that has no receivers of its own is served by the default owner's."""
         return self.settings.owner(name)
 
+    def keeps_state(self, receiver: str) -> bool:
+        """Such a receiver mirrors each alert's state, and does its own reminding and escalating."""
+        settings = self.settings.receivers.get(receiver)
+        return settings is not None and settings.type in ("pagerduty", "alertmanager")
+
     def warnings(self) -> Iterator[str]:
         """What is legal, but probably not what the user wants."""
         yield from self.settings.warnings()

@@ -61,7 +61,7 @@ class Alert(Struct, kw_only=True):
     first_told_at: datetime | None = None
     told_at: datetime | None = None
     told_count: int = 0
-    told: list[str] = field(default_factory=list)  # receivers
+    told: list[str] = field(default_factory=list)  # receivers that have not heard of its end
     rung: int = 0  # how many rungs of the ladder it has climbed
     handed_to: str | None = None  # a receiver that does its own escalating
 

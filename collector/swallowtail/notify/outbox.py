@@ -101,7 +101,7 @@ class Outbox:
         if delivery is None:
             self._renew(state, config, name, lane, now)
             return
-        due = delivery.next_attempt if delivery.attempts else now
+        due = delivery.next_attempt if delivery.error else now
         if lane.last_sent and lane.last_sent <= now:
             due = max(due, lane.last_sent + timedelta(seconds=lane.sender.spacing))
         if now < due <= now + _MAX_WAIT:

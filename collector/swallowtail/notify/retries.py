@@ -1,12 +1,15 @@
 """What becomes of a delivery after each attempt. Pure, like the rules."""
 
 import random
+from collections import defaultdict
 from datetime import datetime, timedelta
 
-from swallowtail.alerting.dispatch import keeps_state, owe
+from msgspec.structs import replace
+
+from swallowtail.alerting.dispatch import owe
 from swallowtail.config import Config
 from swallowtail.config.receivers import TERMINAL
-from swallowtail.model.alerts import RANK
+from swallowtail.model.alerts import RANK, Alert
 from swallowtail.model.notices import Delivery
 from swallowtail.model.state import State
 from swallowtail.notify.receivers import DeliveryError
@@ -31,10 +34,44 @@ def delivered(state: State, config: Config, delivery: Delivery, now: datetime) -
             other.covered = True
             state.outbox.put(other)
     _note(state, delivery, now, "delivered", f"Delivered to {delivery.receiver}.")
-    for id in delivery.alerts if keeps_state(config, delivery.receiver) else ():
-        if (alert := state.alerts.get(id)) and alert.state == "firing" and not alert.handed_to:
+    if config.keeps_state(delivery.receiver):
+        _hand_over(state, delivery, now)
+
+
+def _hand_over(state: State, delivery: Delivery, now: datetime) -> None:
+    for other in state.outbox:  # an older, refused trigger must not follow its own resolve
+        is_older = other.receiver == delivery.receiver and other.created <= delivery.created
+        if is_older and other.refused and set(other.alerts) <= set(delivery.alerts):
+            _abandon(state, other, now)
+    for alert in _still_firing(state, delivery):
+        if not alert.handed_to and delivery.created >= alert.opened_at:
             alert.handed_to = delivery.receiver
             state.note(alert, now, "handed over", f"{delivery.receiver} escalates it from here.")
+
+
+def _still_firing(state: State, delivery: Delivery) -> list[Alert]:
+    """Those that the notice says are firing, and that are."""
+    alerts = (
+        state.alerts.get(each.id) for each in delivery.notice.alerts if each.state == "firing"
+    )
+    return [alert for alert in alerts if alert and alert.state == "firing"]
+
+
+def _abandon(state: State, delivery: Delivery, now: datetime) -> None:
+    delivery.state, delivery.finished = "abandoned", now
+    state.outbox.retire(delivery)
+
+
+def _drop_outdated(state: State, now: datetime) -> None:
+    """A receiver that comes back needs the latest word, and not every reminder that it missed."""
+    later: dict[str, set[str]] = defaultdict(set)
+    for delivery in reversed(list(state.outbox)):
+        repeats = all(each.reason in ("follow-up", "reminder") for each in delivery.notice.alerts)
+        if repeats and not delivery.attempts:
+            untold = {each.id for each in _still_firing(state, delivery)} - later[delivery.receiver]
+            if not untold:
+                _abandon(state, delivery, now)
+        later[delivery.receiver].update(delivery.alerts)
 
 
 def failed(
@@ -54,6 +91,7 @@ def failed(
 
 def sweep(state: State, config: Config, now: datetime) -> None:
     """See to deliveries that no attempt will reach: their receiver is gone, or is stuck."""
+    _drop_outdated(state, now)
     blocked = {
         each.receiver: each.error for each in state.outbox if each.stuck and not each.refused
     }
@@ -66,8 +104,7 @@ def sweep(state: State, config: Config, now: datetime) -> None:
         if delivery.stuck and delivery.covered:
             others = set(delivery.tried) - {delivery.receiver, TERMINAL}
             if (removed and others) or now - delivery.created >= _GIVE_UP_AFTER:
-                delivery.state, delivery.finished = "abandoned", now
-                state.outbox.retire(delivery)
+                _abandon(state, delivery, now)
 
 
 def _stick(state: State, config: Config, delivery: Delivery, now: datetime) -> None:
@@ -76,19 +113,20 @@ def _stick(state: State, config: Config, delivery: Delivery, now: datetime) -> N
         return
     delivery.stuck = True
     text = f"Delivery to {delivery.receiver} is stuck: {delivery.error}"
-    is_news = any(
-        each.reason not in ("acknowledged", "resolved") for each in delivery.notice.alerts
-    )
+    firing = _still_firing(state, delivery)
     siblings = [each for each in state.outbox if each.notice.id == delivery.notice.id]
     tried = list(dict.fromkeys(name for each in siblings for name in each.tried))
     hopeful = any(not each.stuck and set(delivery.alerts) <= set(each.alerts) for each in siblings)
-    if is_news and not (delivery.covered or hopeful) and (heir := _next(config, delivery, tried)):
+    if firing and not (delivery.covered or hopeful) and (heir := _next(config, delivery, tried)):
         delivery.tried = [*tried, heir]
-        owe(state, heir, delivery.notice, delivery.tried, now)
+        over = set(delivery.alerts) - {alert.id for alert in firing}
+        reports = [each for each in delivery.notice.alerts if each.id not in over]
+        owe(state, heir, replace(delivery.notice, alerts=reports), delivery.tried, now)
+        delivery.alerts = [alert.id for alert in firing]  # so that the heir's delivery covers it
         text += f" It goes to {heir} as well."
-        for alert in filter(None, map(state.alerts.get, delivery.alerts)):
+        for alert in firing:
             alert.told = list(dict.fromkeys([*alert.told, heir]))
-    delivery.covered = delivery.covered or not is_news
+    delivery.covered = delivery.covered or not firing
     state.outbox.put(delivery)
     _note(state, delivery, now, "stuck", text)
 

@@ -42,9 +42,7 @@ class StallAlarm:
     def recovered(self, config: Config) -> None:
         if self.cause is not None:
             log.info("pipeline_resumed")
-            self.wait()
-            told = [name for name in self._told if name in config.settings.all_receivers]
-            self._send(config, told, "Swallowtail is storing events again", "resolved")
+            self._send(config, None, "Swallowtail is storing events again", "resolved")
             self.cause = self.since = self._tried = None
             self._told = {}
 
@@ -52,17 +50,23 @@ class StallAlarm:
         if self._thread:
             self._thread.join(timeout)
 
-    def _send(self, config: Config, receivers: list[str], summary: str, reason: Reason) -> None:
-        now, told = self._clock(), self._told
+    def _send(
+        self, config: Config, receivers: list[str] | None, summary: str, reason: Reason
+    ) -> None:
+        """With no `receivers`, to those that heard the alarm."""
+        now, told, before = self._clock(), self._told, self._thread
         since = self.since or now
         notice = notice_about(config, f"{STALL}{since:%Y%m%dT%H%M%S}", summary, reason, since, now)
 
         def send() -> None:
-            for name, error in send_now(config, receivers, notice, self._clock).items():
+            if before:
+                before.join()  # an all-clear must not overtake its alarm
+            names = [n for n in receivers or told if n in config.settings.all_receivers]
+            for name, error in send_now(config, names, notice, self._clock).items():
                 if error is None or name == TERMINAL:  # which prints even if its file is full
                     told[name] = now
 
-        if receivers:
+        if receivers != []:
             self._thread = threading.Thread(target=send, daemon=True)
             self._thread.start()
 

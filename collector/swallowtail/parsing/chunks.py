@@ -118,7 +118,7 @@ class _Chunk:
             self._read_line(line, number)
 
     def _read_line(self, line: str, number: int) -> None:
-        if envelope := _unwrap(line):
+        if envelope := _unwrap(line, self._parser.vocabulary):
             self._read_wrapped(envelope, number)
         else:
             _frame(self._plain, line, number, number)
@@ -221,9 +221,9 @@ class _Chunk:
         self._parsed.records += records
 
 
-def _unwrap(line: str) -> Envelope | None:
+def _unwrap(line: str, vocabulary: Vocabulary) -> Envelope | None:
     if not line.startswith("{"):
-        return unwrap_text(line)
+        return unwrap_text(line, vocabulary.is_tag)
     if '"stream"' not in line and "__REALTIME_TIMESTAMP" not in line:
         return None
     objects = [salvage(line)] if CUT in line else read_objects(line)[0]

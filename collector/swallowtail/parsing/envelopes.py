@@ -1,6 +1,7 @@
 """The containers that wrap an application's lines: Docker, CRI, the journal and syslog."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -16,10 +17,12 @@ _SYSLOG = (
     r" ([A-Za-z0-9][\w.-]*) ([\w./@()-]+)(\[\d+\])?:(?: |$)"
 )
 _RFC_5424 = r"<(\d{1,3})>1 (\S+) (\S+) (\S+) (\S+) \S+ (?:-|(?:\[(?:[^\]\\]|\\.)*\])+)(?: |$)"
-TEXT_ENVELOPE = f"(?m)^(?:{_CRI}|{_SYSLOG}|{_RFC_5424})"
+_COMPOSE = r"([a-z][\w.-]{0,60})[-_]\d{1,3} {1,40}\| "  # `docker compose logs`
+TEXT_ENVELOPE = f"(?m)^(?:{_CRI}|{_SYSLOG}|{_RFC_5424}|{_COMPOSE})"
 JSON_ENVELOPE_KEYS = ('"stream"', "__realtime_timestamp")
 
 _cri, _syslog, _rfc_5424 = (re.compile(each, re.ASCII) for each in (_CRI, _SYSLOG, _RFC_5424))
+_compose = re.compile(_COMPOSE, re.ASCII)
 _SYSLOG_ESCAPES = {"#012": "\n", "#011": "\t", "#033": "\x1b", "#015": ""}
 
 
@@ -33,7 +36,9 @@ class Envelope(Struct, gc=False):
     service: str | None = None
 
 
-def unwrap_text(line: str) -> Envelope | None:
+def unwrap_text(line: str, is_tag: Callable[[str], bool]) -> Envelope | None:
+    if " | " in line[:80] and (found := _compose.match(line)):
+        return Envelope(found[0], line[found.end() :], None, service=found[1])
     if line[10:11] != "T" and line[3:4] != " " and line[:1] != "<":
         return None
     if found := _cri.match(line):
@@ -43,6 +48,8 @@ def unwrap_text(line: str) -> Envelope | None:
     if not found or found[3].lower() in LEVELS or found[4].lower() in LEVELS:
         return None
     priority, stamp, host, program, process = found.groups()
+    if not (priority or process) and stamp[0].isdigit() and (is_tag(host) or is_tag(program)):
+        return None  # and so has "STAMP tag reason: text"
     text = line[found.end() :].removeprefix("\ufeff")
     if (len(text) - len(text.lstrip(" "))) % 2:  # rsyslog pads a message with one space
         text = text[1:]

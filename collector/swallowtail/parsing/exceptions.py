@@ -12,7 +12,7 @@ from swallowtail.parsing.tracebacks import (
 )
 
 _TYPES = {"error_type", "errortype", "exc_type", "exception_type", "exception_class", "error_class"}
-_TRACES = {"stack", "stacktrace", "stack_trace", "traceback", "exc_text", "errorverbose"}
+_TRACES = {"stack", "stacktrace", "stack_trace", "traceback", "exc_text", "errorverbose", "@x"}
 _TEXTS = {"error", "err", "exception", "exc", "exc_info", "thrown", "throwable", "errmsg"}
 _TEXTS |= {"error_message", "errormessage", "error_msg", "exception_message", "exc_value"}
 ERROR_FIELDS = frozenset(_TYPES | _TRACES | _TEXTS)

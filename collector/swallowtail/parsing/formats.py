@@ -41,6 +41,8 @@ def _read_text(head: Head, lines: list[str], reader: MappingReader) -> Record:
     message = head.message
     record = Record("", {}, {}, head.level, head.stamp)
     following = lines[1:]
+    if not message and following and traceback_start(following) != 0:  # as .NET's console does
+        head.message, following = (message := following[0].strip()), following[1:]
     if _begins_with_traceback(head, lines):
         record.nameless, following = True, lines
     elif "statement" in head.fields:

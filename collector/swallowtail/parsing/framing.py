@@ -82,6 +82,12 @@ def _within(lines: list[str], room: int) -> int:
     return len(lines)
 
 
+def _is_quoted_output(line: str, head: Head, vocabulary: Vocabulary) -> bool:
+    """An exception's text may go on with what a program printed, such as "Error: no such file"."""
+    is_marked = line.startswith(("Error: ", "error: ", "Warning: ", "warning: "))
+    return is_marked and not vocabulary.is_tag(first_word(head.message))
+
+
 class Framer:
     def __init__(
         self,
@@ -172,6 +178,13 @@ class Framer:
         if head := read_head(line, self._vocabulary):
             if current and line.startswith("Error:") and not current.traced:
                 return None  # Node's plainest exception, not a level
+            in_exception = current and current.traced and current.head and current.head.stamp
+            if (
+                in_exception
+                and head.stamp is None
+                and _is_quoted_output(line, head, self._vocabulary)
+            ):
+                return None
             frame = self._start(Kind.TEXT, line, first, last)
             frame.head = head
             return frame

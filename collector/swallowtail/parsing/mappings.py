@@ -13,17 +13,18 @@ from swallowtail.parsing.records import Error, Record
 from swallowtail.parsing.tracebacks import traceback_start
 
 _SPELLINGS = {
-    "time": "@timestamp timestamp time ts asctime datetime date @t created time_unix_nano",
+    "time": "@timestamp timestamp time ts asctime datetime date @t created time_unix_nano "
+    "timemillis instant.epochsecond",
     "level": "level log.level levelname severity_text severitytext severity loglevel log_level "
     "lvl error_severity @l severity_number severitynumber levelno",
-    "message": "message msg body @m @message",
+    "message": "message msg body @m @message renderedmessage @mt textpayload log",
     "host": "host.name hostname host host.hostname",
     "service": "service.name service service_name app application",
     "version": "service.version version release app_version",
 }
 _ROLES = {role: keys.split() for role, keys in _SPELLINGS.items()}
-_DOTTED = ("log", "host", "service", "event")  # ECS may nest these or write them with dots
-_WRAPPERS = frozenset({*_DOTTED, "record", "attributes", "resource", "fields"})
+_DOTTED = ("log", "host", "service", "event", "instant")  # nested, or written with dots
+_WRAPPERS = frozenset({*_DOTTED, "record", "attributes", "resource", "fields", "jsonPayload"})
 _OTEL_NOISE = ("dropped_attributes", "observed_timestamp", "trace_flags")
 _MAX_PLANS = 4096
 
@@ -161,8 +162,9 @@ class MappingReader:
             return _from_loguru(fields["record"], as_text(fields["text"]))
         if "body" in fields or "Body" in fields:
             fields = _from_otel(fields)
-        if isinstance(fields.get("fields"), dict) and not {"message", "msg"} & fields.keys():
-            fields = fields.pop("fields") | fields
+        for key in ("fields", "jsonPayload"):  # Rust's tracing, and Google Cloud
+            if isinstance(fields.get(key), dict) and not {"message", "msg"} & fields.keys():
+                fields = fields.pop(key) | fields
         for key in self._nested:
             if (value := lookup(fields, key)) is not None:
                 fields[key] = value

@@ -36,6 +36,8 @@ class Vocabulary(Protocol):
     def is_tag(self, word: str) -> bool:
         """Whether the word is registered or ends in a failure noun."""
 
+    def is_registered(self, word: str) -> bool: ...
+
     def is_claimed(self, line: str) -> bool:
         """Whether a registry entry's `match` claims the line."""
 

@@ -44,6 +44,7 @@ def _built_in() -> Iterator[str]:
         yield from (f"level{between}{n}" for n, level in PINO.items() if level in TROUBLED)
     yield from ('level" ', 'level"\t', 'level":  ', 'level":\t', 'level": \t', 'level"\n')
     yield from ('level":\n', 'level": \n', "levelno", "severity_number", "severitynumber")
+    yield "fail: "  # .NET's word for an error
     yield from ("  at ", "\tat ", "\\tat ", "goroutine ")  # tracebacks without a heading
     yield from (" # ", *(f"\n{level}{month}" for level in "wef" for month in "01"))  # Redis, glog
     for digit in "1234567":  # any character of a needle may be written as an escape

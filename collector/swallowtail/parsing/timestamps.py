@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from swallowtail.model.reading import Flaw
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # Only abbreviations with one meaning in common use; "CST" and "IST" have several.
 _OFFSETS = {
     **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
@@ -27,7 +27,7 @@ _OFFSETS = {
     "PST": -8,
     "PDT": -7,
 }
-_MONTH = "(?i:" + "|".join(_MONTHS) + r")[a-z]{0,6}"
+_MONTH = "(?i:" + "|".join(MONTHS) + r")[a-z]{0,6}"
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
 _ZONE = rf"Z\b| ?[+-]\d\d(?::?\d\d)?\b| (?:{'|'.join(list(_OFFSETS)[1:])}|CST|CDT|IST)\b"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d{1,9})?)?(?:[ \u202f]?[AaPp][Mm]\b)?"
@@ -37,13 +37,14 @@ _DATE = (
 )
 # A stamp at the start of a text line. It has no groups, so that layouts can embed it.
 STAMP = (
+    rf"[A-Z][a-z]{{2}} {_MONTH} {{1,2}}\d\d? {_TIME}(?:{_ZONE})? 20\d\d\b|"  # `date` and `ctime`
     rf"(?:{_DATE})(?:[T:_]|,? {{1,2}}){_TIME}(?:{_ZONE}){{0,2}}"
-    r"(?:(?<=[A-Z\d]) 20\d\d\b(?=\]| [A-Z\[]))?"  # `date` and `ctime` put the year last
     r"|\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|1\d{9}(?:\.\d{1,9}|\d{3}|\d{6}|\d{9})?(?![\w.])"
 )
 
 _PARTS = re.compile(
-    rf"(?:(?P<date>{_DATE})(?:[T:_]|,? +))?(?P<time>{_TIME})(?P<zone>{_ZONE})?(?:{_ZONE})?"
+    rf"(?:(?P<date>{_DATE})(?:[T:_]|,? +))?(?P<time>{_TIME})(?: (?:GMT|UTC)(?=[+-]))?"
+    rf"(?P<zone>{_ZONE})?(?:{_ZONE})?"
     r"(?: (?P<year>20\d\d)\b)?"
 )
 _NUMBER = re.compile(r"\d{9,19}(?:\.\d+)?")
@@ -124,7 +125,7 @@ def _days(date: str | None, year: str | None, order: str | None, near: datetime)
     numbers = [int(number) for number in re.findall(r"\d+", date)]
     if not (name := re.search(_MONTH, date)):
         return [_numeric_day(numbers, order)]
-    month = _MONTHS.index(name[0][:3].lower()) + 1
+    month = MONTHS.index(name[0][:3].lower()) + 1
     if year or len(numbers) > 1:
         return [_midnight(int(year or numbers[1]), month, numbers[0])]
     leap_day = (month, numbers[0]) == (2, 29)

@@ -11,7 +11,9 @@ CHAIN_LINKS = (
     "The above exception was the direct cause of the following exception",
     "During handling of the above exception, another exception occurred",
 )
-FRAME = re.compile(r"(?: {2,}|\t+)at \S")  # Java, Node and .NET
+FRAME = re.compile(
+    r"(?: {2,}|\t+)at (?:async |new )?(?:\S*[.(:]\S|\S+ [(\[])"
+)  # Java, Node and .NET
 GO_START = re.compile(r"panic: |fatal error: |goroutine \d+ \[")
 EXCEPTION = re.compile(
     r'(?:Exception in thread "[^"]*" |Uncaught |Unhandled exception\. )?'
@@ -39,10 +41,11 @@ def is_go_frame(line: str) -> bool:
 
 def traceback_start(lines: list[str]) -> int | None:
     """The index of the line at which a traceback begins."""
+    goroutine = max(
+        (i for i, line in enumerate(lines) if line.startswith("goroutine ")), default=-1
+    )
     for index, line in enumerate(lines):
-        if starts_python_traceback(line) or (
-            GO_START.match(line) and any(each.startswith("goroutine ") for each in lines[index:])
-        ):
+        if starts_python_traceback(line) or (index <= goroutine and GO_START.match(line)):
             return index
         if FRAME.match(line):
             named = (each for each in range(index) if EXCEPTION.match(lines[each]))
@@ -82,7 +85,8 @@ def _read_lines(lines: Sequence[str]) -> tuple[Error, bool]:
         margin = _MARGIN.match(line) if "|" in line or "+" in line else None
         body = line[margin.end() :] if margin else line
         if body.startswith(('  File "', '> File "')) or starts_python_traceback(line):
-            since_frame, in_locals = 1, False
+            # The first line under a frame is its source, unless it has no file to take that from.
+            since_frame, in_locals = 2 if body.startswith('  File "<') else 1, False
         elif since_frame and body[:1] in (" ", ""):
             in_locals = in_locals or bool(since_frame > 1 and _LOCAL.match(body))
             since_frame += 1

@@ -119,6 +119,7 @@ class Collector:
                 self.intake.committed()
             if not work.muted:
                 self.outbox.step(self.config)
+            owed = list(self.store.state().outbox)
         except StoreError as error:  # domain: fail-loudly - the alarm needs no disk
             if isinstance(error, StoreDamagedError) or not self.resident:
                 raise
@@ -128,6 +129,9 @@ class Collector:
             return
         self.alarm.recovered(self.config)
         self._conclude()
+        # One refused notice that another receiver has does not mean that delivery is down.
+        if self.resident and not any(e.stuck and not (e.refused and e.covered) for e in owed):
+            self.heartbeat.beat(self.config, self._last_step)
 
     def _commit(self, work: Work) -> None:
         if self.resident or not self.shipper.has_more:
@@ -260,5 +264,3 @@ class Collector:
                 self.shipper, done=not self._pending and self.shipper.is_done_with(job.patterns)
             )
         self._active = [job for job in self._active if not job.out.done]
-        if self.resident and not any(each.stuck for each in self.store.state().outbox):
-            self.heartbeat.beat(self.config, self._last_step)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from swallowtail.alerting.dispatch import keeps_state
 from swallowtail.clock import system_clock
 from swallowtail.config import ConfigFiles
 from swallowtail.config.reload import LiveConfig
@@ -64,7 +63,7 @@ def pass_on_changes(files: ConfigFiles, store: Store) -> list[str]:
     """Deliver an acknowledgement or a resolution to the receivers that mirror them."""
     config = files.load(credentials=False)
     changed = [alert for alert in store.state().alerts if alert.due in ("acknowledged", "resolved")]
-    if not any(keeps_state(config, name) for alert in changed for name in alert.told):
+    if not any(config.keeps_state(name) for alert in changed for name in alert.told):
         return []
     collector = Collector(LiveConfig(files), store, system_clock, resident=False)
     commit(store, collector.config, Work(), system_clock())

@@ -11,7 +11,7 @@ from swallowtail.runtime.collector import Collector
 from swallowtail.sources.watcher import Watcher
 
 POLL = 1.0
-_REDISCOVER = 15.0  # for a new file that neither the watcher nor a folder's mtime reveals
+_REDISCOVER = 30.0  # for a new file that neither the watcher nor a folder's mtime reveals
 _GATHER = 0.03  # after a wake-up, so that one burst of lines is one batch and one message
 _SETTLE = 0.2
 

@@ -46,7 +46,7 @@ def choose(head: bytes) -> Codec | None:
 def is_binary(head: bytes) -> bool:
     # NULs alone prove nothing: truncation under a writer leaves them in a real log.
     dense = len(head) == HEAD and looks_binary(head.replace(b"\0", b""), 0.05)
-    return dense or head.startswith(_BINARY_MAGIC)
+    return dense or head.startswith(_BINARY_MAGIC) or head[257:262] == b"ustar"
 
 
 def _decompressor(head: bytes) -> Callable[[], Any] | None:

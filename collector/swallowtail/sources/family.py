@@ -124,6 +124,13 @@ class Family:
             self._handles.release(key)
         self._keys = in_use
 
+    def distrust(self) -> None:
+        """A file has changed under a read, so sizes and times prove nothing at the next look."""
+        self.restless = True
+        for track in self.tracks:
+            if track.cursor.unread or not track.at_end:
+                track.cursor.mtime_ns = 0
+
     def give_up(self, track: Track) -> None:
         """Its file belongs to another family now."""
         self.tracks.remove(track)

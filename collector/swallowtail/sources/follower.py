@@ -25,6 +25,7 @@ class Follower:
                 self._family(cursor.family).tracks.append(Track(cursor))
         self._wanted = Wanted()
         self._followed: list[Family] = []
+        self._busy: list[Family] = []  # the rest cost one `stat` a file at each step
         self._first_read: set[Family] = set()
         self._turn = 0
         self.is_unsteady = False
@@ -43,7 +44,11 @@ class Follower:
     @property
     def has_more(self) -> bool:
         """Whether the next step has work even if nothing more is written."""
-        return self.is_unsteady or any(each.has_more or each.is_settling for each in self._followed)
+        return self.is_unsteady or any(each.has_more or each.is_settling for each in self._busy)
+
+    @property
+    def is_catching_up(self) -> bool:
+        return any(each.is_catching_up for each in self._busy)
 
     def step(self, step: Step, wanted: Wanted, *, thorough: bool = True) -> None:
         """Unless `thorough`, globs are expanded again only if a folder has changed."""
@@ -51,17 +56,21 @@ class Follower:
         if thorough or changed or not self.discovery.is_current():
             self._discover(step, wanted)
         self.is_unsteady = False
-        ready = []
+        before, self._busy, ready = set(self._busy), [], []
         for family in self._followed:
+            has_changed = family.look()
+            if not has_changed and family not in before:
+                continue
             try:
-                if family.look():
+                if has_changed:
                     family.pair(step, self._adopt, first_read=family in self._first_read)
                     self._first_read.discard(family)
+                if family.has_more or family.unread:
+                    ready.append(family)
             except MovedError:  # domain: info - the next step looks again
                 self.is_unsteady = True
-                continue
-            if family.has_more or family.unread:
-                ready.append(family)
+            if family.has_more or family.unread or family.restless:
+                self._busy.append(family)
         self._read(step, ready, wanted.final)
         while (
             step.has_room and not self.is_unsteady and (ready := [f for f in ready if f.has_more])
@@ -131,7 +140,8 @@ class Follower:
                         step, budget, final=not family.found.via.isdisjoint(final)
                     )
                 except MovedError:  # domain: info - the next step looks again
-                    self.is_unsteady = family.restless = True
+                    self.is_unsteady = True
+                    family.distrust()
                 step.note_write(self._states[family.found.pattern], family.ledger.last_write)
 
     def _adopt(self, family: Family, seen: Seen, file: OpenFile) -> Track | None:

@@ -61,7 +61,7 @@ class Pairing:
             seen = by_inode.get(track.cursor.inode)
             if seen and seen.key in self._free and self._still_holds(seen, track):
                 self._pair(track, seen)
-        for find in (self._copy, self._stray, self._rewritten, self._shorter_copy):
+        for find in (self._copy, self._stray, self._rewritten, self._held, self._shorter_copy):
             for track in order:
                 if track not in self.pairs and (seen := find(track)):
                     self._pair(track, seen)
@@ -106,15 +106,22 @@ class Pairing:
         return next((s for s, f in self._rotated(track) if identity.holds(f, track.cursor)), None)
 
     def _stray(self, track: Track) -> Seen | None:
-        """Renamed to something that rotation would not call it, or deleted while we held it."""
+        """Renamed to something that rotation would not call it."""
+        folder = os.path.dirname(self.family)
+        seen = _with_inode(folder, track.cursor.inode) if self._has_left(track) else None
+        file = self._open(seen) if seen else None
+        return seen if file and identity.holds(file, track.cursor) else None
+
+    def _held(self, track: Track) -> Seen | None:
+        """Deleted, or moved far away, while we held it open."""
+        file = self.handles.held(track.key) if self._has_left(track) else None
+        if file is None or not identity.holds(file, track.cursor):
+            return None
+        return Seen("", file.key, file.size, file.mtime_ns, False)
+
+    def _has_left(self, track: Track) -> bool:
         cursor = track.cursor
-        if cursor.gone_at or any(seen.key[1] == cursor.inode for seen in self.files):
-            return None
-        seen = _with_inode(os.path.dirname(self.family), cursor.inode)
-        file = self._open(seen) if seen else self.handles.held(track.key)
-        if file is None or not identity.holds(file, cursor):
-            return None
-        return seen or Seen("", file.key, file.size, file.mtime_ns, False)
+        return not cursor.gone_at and all(seen.key[1] != cursor.inode for seen in self.files)
 
     def _rewritten(self, track: Track) -> Seen | None:
         """Replaced by a file that has the same bytes and more, as an editor or rsync leaves it."""
@@ -123,7 +130,9 @@ class Pairing:
             (track.missed or track.cursor.gone_at) and track.cursor.offset < DISTINCTIVE
         ):
             return None
-        file = self._open(live)
+        file, old = self._open(live), self.handles.held(track.key)
+        if file and old and not identity.is_prefix(old, file):
+            return None  # the two only begin alike
         return live if file and identity.holds(file, track.cursor) else None
 
     def _shorter_copy(self, track: Track) -> Seen | None:
@@ -146,7 +155,7 @@ class Pairing:
             return
         head = file.head
         if codecs.is_binary(head):
-            self.problems[seen.path] = 'it is a binary file; leave it out with "exclude"'
+            self.problems[seen.path] = 'it is a binary file or a tar; unpack it, or "exclude" it'
             return
         if not is_live and (file.size, file.mtime_ns) != (seen.size, seen.mtime_ns):
             raise MovedError

@@ -46,8 +46,7 @@ class Shipper:
 
     @property
     def is_catching_up(self) -> bool:
-        files = self.files.families()
-        return any(f.is_catching_up for f in files) or any(e.is_catching_up for e in self._others())
+        return self.files.is_catching_up or any(each.is_catching_up for each in self._others())
 
     def is_done_with(self, patterns: Collection[str]) -> bool:
         """For sources that are read once."""

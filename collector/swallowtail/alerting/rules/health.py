@@ -84,7 +84,7 @@ def _silence(context: Context, name: str, feed: str, last: datetime, every: time
     summary = f"{name} has written nothing since {format_moment(last)}"
     signal = from_condition(context, "source-silent", name, summary, last)
     signal.details = [f"It is expected to write every {format_duration(every)}."]
-    signal.memo = {"feed": feed}
+    signal.memo, signal.lasting = {"feed": feed}, True
     return signal
 
 
@@ -94,7 +94,7 @@ def _faults(context: Context, facts: Facts, followed: set[str]) -> Iterator[Sign
 
     def fault(subject: str, summary: str, since: datetime, feed: str | None = None) -> Signal:
         signal = from_condition(context, "pipeline", subject, summary, since)
-        signal.memo = {"feed": feed} if feed else None
+        signal.memo, signal.lasting = {"feed": feed} if feed else None, True
         return signal
 
     for ledger in state.ledgers:

@@ -38,7 +38,7 @@ def _join(context: Context, loud: Alert, specimen: Specimen) -> None:
     if not others:
         return
     specimen_is_new = not any(alert.told for alert in others)
-    if loud.told_at and loud.specimen is None and loud.state == "firing":
+    if loud.told_at and loud.specimen is None:
         if specimen_is_new:
             loud.specimen = specimen.id
             for alert in others:

@@ -63,7 +63,7 @@ def review(context: Context) -> None:
                 quiet = format_duration(each.due_at - each.quiet_since)
                 summary = f"{each.tag} has been quiet for {quiet}: review its stopgap ({each.ref})"
                 signal = from_condition(context, RULE, each.tag, summary, each.due_at)
-                signal.tag = each.tag
+                signal.tag, signal.lasting = each.tag, True
                 fire(context, signal)
     why = "It has failed again, or is no longer a stopgap."
     end_unless(context, RULE, lambda alert: alert.subject in standing, why)
