@@ -29,7 +29,7 @@ _SURE_START = re.compile(
     rb"|\d+:[XCSM] \d\d [A-Z][a-z]{2} \d{4} [\d:.]+ [.*#-] "
 )
 _SMALL = 4096
-_SAMPLE = 1 << 14
+_SAMPLE = 1 << 12
 SMALLEST_CHUNK = 1 << 17  # parsing less than this whole is quicker than building the scanner
 
 
