@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -53,6 +54,7 @@ class DataDir:
         self.store_lock = path / "store.lock"
         self.collector_lock = path / "collector.lock"
         self._endpoint = path / "collector.json"
+        self._wanted = path / "wanted"
         self._token = path / "api-token"
 
     def create(self) -> None:
@@ -72,6 +74,16 @@ class DataDir:
 
     def withdraw(self) -> None:
         self._endpoint.unlink(missing_ok=True)
+        self._wanted.unlink(missing_ok=True)
+
+    def ask_for_endpoint(self) -> None:
+        """An `ingest` starts its server only if another command is waiting for the store."""
+        with suppress(OSError):  # domain: info - then the command waits for the ingest to end
+            self._wanted.touch()
+
+    @property
+    def is_endpoint_wanted(self) -> bool:
+        return self._wanted.exists()
 
     def endpoint(self) -> Endpoint | None:
         try:

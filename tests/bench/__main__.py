@@ -1,12 +1,14 @@
 """`make bench`: every speed target, as a Markdown table. It needs Linux and an idle machine."""
 
 import argparse
+import compileall
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import swallowtail
 from tests.bench import responsiveness, throughput, workloads
 
 MEASURES = {
@@ -26,6 +28,7 @@ def main():
     options = parser.parse_args()
     if missing := [name for name in ("lnav", "mtail", "sec", "rg") if not shutil.which(name)]:
         sys.exit(f"Missing: {', '.join(missing)}. On Debian: apt install lnav mtail sec ripgrep")
+    compileall.compile_dir(Path(swallowtail.__file__).parent, quiet=1)  # as an install does
     print("| Work | Measured | Target | |\n| --- | --- | --- | --- |", flush=True)
     for name in options.names or [*MEASURES, *PROGRAMS]:
         if name in PROGRAMS:

@@ -4,11 +4,12 @@ import fcntl
 import json
 import random
 import signal
+import subprocess
 
 import pytest
 
 from tests.support import wait_for
-from tests.support.processes import ANY_PORT, Running, listing, swallowtail
+from tests.support.processes import ANY_PORT, COMMAND, Running, listing, swallowtail
 from tests.support.world import REGISTRY, SETTINGS
 
 LINE = '{"event": "ledger_open_failed", "n": %d}\n'
@@ -80,6 +81,16 @@ def test_run_waits_for_a_command_that_holds_the_store(folder):
         wait_for(lambda: "waiting_for_store" in collector.stderr)
     with collector:
         assert collector.get("count") == 0
+
+
+def test_commands_work_during_a_long_ingest(folder):
+    with subprocess.Popen([*COMMAND, "ingest", "-"], cwd=folder, stdin=subprocess.PIPE) as ingest:
+        ingest.stdin.write(b'{"event": "tick"}\n')
+        ingest.stdin.flush()
+        wait_for((folder / ".swallowtail" / "store.duckdb").exists)
+        wait_for(lambda: swallowtail(folder, "events", "--count").stdout == "1\n")
+        assert ingest.poll() is None
+    assert ingest.returncode == 0
 
 
 def test_a_broken_edit_does_not_cut_on_call_off(folder, inbox):

@@ -32,6 +32,8 @@ def claim(folder: DataDir, *, resident_only: bool = False) -> Iterator[Client | 
                 f"Another swallowtail command has held {folder.path} for a minute. "
                 "Wait for it to end, and try again."
             )
+        if client is None:
+            folder.ask_for_endpoint()
         time.sleep(0.05)
     try:
         folder.withdraw()  # a collector that was killed leaves its address behind

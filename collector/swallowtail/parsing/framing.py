@@ -19,6 +19,7 @@ from swallowtail.parsing.tracebacks import (
     EXCEPTION,
     FRAME,
     GO_START,
+    PYTHON_HEADER,
     is_go_frame,
     starts_python_traceback,
 )
@@ -27,6 +28,7 @@ JSON_START = re.compile(r'[ \t\[,]*\{ *(?:"|$)')
 _CONTINUING = tuple(" \t│╭╰├")
 _TRACE_WORDS = ("Caused by: ", *CHAIN_LINKS)
 _LOWER_CASE_EXCEPTION = re.compile(r"(?:os|re|socket|ssl|struct|zlib)\.(?:error|timeout)\b")
+_NAMED_EXCEPTION = re.compile(r"[A-Za-z][\w.]*[a-zA-Z](?:Error|Exception): ")
 _JAVA_UTIL_LEVEL = re.compile(r"[A-Z]+: \S")
 _JAVA_UTIL_SOURCE = re.compile(r"\w{3} \d\d, \d{4} [\d:]+\s[AP]M ([\w.$]+)(?: [\w$<>]+)?")
 
@@ -173,7 +175,7 @@ class Framer:
                 frame = self._start(Kind.PRETTY_JSON if pretty else Kind.JSON, line, first, last)
                 frame.closed = not pretty
                 return frame
-        if line.startswith(_CONTINUING):
+        if line.startswith((*_CONTINUING, PYTHON_HEADER)) or _NAMED_EXCEPTION.match(line):
             return None
         if head := read_head(line, self._vocabulary):
             if current and line.startswith("Error:") and not current.traced:

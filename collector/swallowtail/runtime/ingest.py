@@ -17,7 +17,6 @@ from swallowtail.runtime.loop import Stop, collect_less, pause
 from swallowtail.store.database import Store
 from swallowtail.text import plural
 
-_SERVE_AFTER = 5.0  # a short ingest is over before another command would miss it
 DELIVERY_PATIENCE = 15.0
 
 
@@ -80,7 +79,7 @@ def _open(config: LiveConfig, store: Store, stack: ExitStack) -> Collector:
 def _read(
     collector: Collector, id: str, stop: Stop, show: Callable[[JobOut], None], stack: ExitStack
 ) -> JobOut:
-    serve_at: float | None = time.monotonic() + _SERVE_AFTER
+    is_serving = False
     while True:
         collector.woken.clear()
         collector.step(thorough=False)
@@ -89,11 +88,11 @@ def _read(
         show(out)
         if out.done or stop.is_set():
             return out
-        if serve_at and time.monotonic() > serve_at:
+        if not is_serving and collector.config.data_dir.is_endpoint_wanted:
             from swallowtail.runtime.serving import serving
 
             stack.enter_context(serving(collector))
-            serve_at = None
+            is_serving = True
         if not collector.has_more:
             collector.woken.wait(0.2 if collector.shipper.has_streams else 0)
 
