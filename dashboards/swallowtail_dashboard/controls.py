@@ -118,8 +118,10 @@ def _zones() -> list[str]:
 def _follow(name: str, value: str | None) -> str:
     """The widget's key. Its value is set only when it differs, which spares what is being typed."""
     key = f"url-{name}"
-    if st.session_state.get(key, ...) != value:
-        st.session_state[key] = value
+    # On another page it is a new widget, which the browser shows blank unless it is told.
+    is_new = st.session_state.get(f"{key}-page") != st.context.url
+    if is_new or st.session_state.get(key, ...) != value:
+        st.session_state[key], st.session_state[f"{key}-page"] = value, st.context.url
     return key
 
 

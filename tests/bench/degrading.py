@@ -1,6 +1,6 @@
 """False alarms and detection of the `degrading` rule, beside simpler detectors.
 
-Run with `python -m tests.bench.degrading`. docs/trends.md has the method and the results.
+Run with `python -m tests.bench.degrading`. docs/figures.md has the method and the results.
 """
 
 import argparse

@@ -200,6 +200,7 @@ def test_range_zone_and_filters_live_in_the_url(site, page):
     next_refresh(page)
     go(page, "Trends")
     expect(page.get_by_text("last 24 hours")).to_be_visible()
+    expect(page.get_by_role("radio", name="24h")).to_be_checked()
     page.go_back()
     expect(page.get_by_label("Search")).to_have_value("slow")
     page.go_back()
