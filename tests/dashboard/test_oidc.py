@@ -90,7 +90,8 @@ def test_only_a_listed_account_gets_in_and_arrives_at_its_link(tmp_path, provide
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_text("may not use this dashboard")).to_be_visible()
         expect(page.locator(".pane")).to_have_count(0)
-        page.get_by_role("button", name="Sign out").click()
+        with page.expect_event("load"):  # the button shows before signing out has left the page
+            page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_role("button", name="Sign in")).to_be_visible()
 
         page.goto(f"{dashboard_of(collector)}/alerts?id=A1")

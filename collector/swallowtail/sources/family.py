@@ -115,9 +115,14 @@ class Family:
         self.tracks.sort(
             key=lambda t: self._age(t.seen) if t.seen and t.seen.path else (False, -9999)
         )
-        self._release({seen.key for seen in pairing.pairs.values()})
+        self._release({s.key for t, s in pairing.pairs.items() if self._may_grow(t, s, step.now)})
         self._is_new, self._looked = False, True
         self._update_ledger(step)
+
+    def _may_grow(self, track: Track, seen: Seen, now: datetime) -> bool:
+        """Only such a file is kept open, or each rotation would cost a descriptor."""
+        is_recent = track.changed_at is not None and abs(now - track.changed_at) < _HOLD_DELETED
+        return seen.path in (self.path, "") or not track.at_end or is_recent
 
     def _release(self, in_use: set[FileKey]) -> None:
         for key in self._keys - in_use:
