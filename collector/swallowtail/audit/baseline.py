@@ -10,7 +10,6 @@ import msgspec
 from swallowtail.audit.checks import Finding
 from swallowtail.audit.results import Scan
 from swallowtail.audit.saving import create, replace
-from swallowtail.audit.scanner import is_within
 from swallowtail.config.files import read_text
 from swallowtail.errors import UsageError
 
@@ -61,9 +60,7 @@ class Baseline:
     def _was_checked(self, entry: Entry) -> bool:
         if entry.code == "unused-tag":
             return self._scan.complete
-        path = Path(os.path.abspath(self._folder / entry.path))
-        unread = (self._scan.base / each for each in self._scan.unreadable)
-        return is_within(path, self._scan.roots) and not is_within(path, unread)
+        return self._scan.covers(self._folder / entry.path)
 
     def _read(self) -> Counter[Entry]:
         if not self._path.exists():

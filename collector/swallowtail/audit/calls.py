@@ -1,6 +1,7 @@
 """Recognises logging calls, and reads the messages that may carry a tag."""
 
 import ast
+import logging
 import re
 from collections.abc import Iterator
 
@@ -20,7 +21,7 @@ _FAILING = {"warn", "warning", "err", "error", "exception", "critical", "fatal"}
 _LEVELS = {prefix + level: level for level in _QUIET | _FAILING for prefix in ("", "a")}
 _NOT_LOGGERS = {"math", "cmath", "numpy", "np", "torch", "jax", "scipy", "warnings"}
 _ERROR_FIELDS = {"error", "err", "exception", "exc_info", "stack", "stacktrace", "error_type"}
-_MESSAGE_KEYWORDS = {"msg", "message"}
+_MESSAGE_KEYWORDS = ("msg", "message")
 _TAG_NAME = re.compile(r"(?<![a-z])(?:tag|event)s?(?![a-z])")
 _PROSE_NAME = re.compile(
     r"msg|message|text|line|traceback|exc|err|warning|reason|fmt|format|^(?:_|e|tb)$"
@@ -64,25 +65,22 @@ class Calls:
 
     def logged(self, node: ast.Call, place: Place) -> tuple[list[Message], bool]:
         """What the call may say, and whether its level or its fields make that a failure."""
-        name = self._name(node)
+        name, fields = self._name(node), dict(_fields(node))
         wrapper = self._is_wrapper(name) or self._is_wrapper(dotted(node.func))
-        level = _LEVELS.get(name.rpartition(".")[2])
-        if name.endswith(".emit") and "event_name" in dict(_fields(node)):  # OpenTelemetry
-            level = "log"
+        is_opentelemetry = name.endswith(".emit") and "event_name" in fields
+        level = "log" if is_opentelemetry else _LEVELS.get(name.rpartition(".")[2])
         if not wrapper and (level is None or name.partition(".")[0] in _NOT_LOGGERS):
             return [], False
         arguments = node.args
         if level == "log" and len(arguments) > 1 and (given := _level(arguments[0])):
             level, arguments = given, arguments[1:]
-        fields = dict(_fields(node))
-        messages = [
-            message
-            for key in self._dialect.tag_fields
-            if key in fields and (not arguments or key == "tag" or _text(fields[key]))
-            for message in self._messages(fields[key], place, explicit=key == "tag")
-        ]
-        for said in arguments[:1] or [fields[key] for key in _MESSAGE_KEYWORDS & set(fields)]:
-            formatted = len(arguments) > 1
+        messages: list[Message] = []
+        for key in self._dialect.tag_fields:
+            # Beside a message, `event=value` is more likely an object than a tag.
+            if key in fields and (not arguments or key == "tag" or _text(fields[key])):
+                messages += self._messages(fields[key], place, explicit=key == "tag")
+        formatted = len(arguments) > 1
+        for said in arguments[:1] or [fields[key] for key in _MESSAGE_KEYWORDS if key in fields]:
             messages += self._messages(said, place, explicit=wrapper, formatted=formatted)
         return messages, level in _FAILING or not _ERROR_FIELDS.isdisjoint(fields)
 
@@ -115,7 +113,7 @@ def _text(node: ast.expr | None) -> str | None:
 def _level(node: ast.expr) -> str | None:
     """The level in `logger.log(level, message)`; None when the first argument is the message."""
     if isinstance(node, ast.Constant) and isinstance(node.value, int):
-        return "error" if node.value >= 30 else "info"
+        return "error" if node.value >= logging.WARNING else "info"
     name = (_text(node) or dotted(node).rpartition(".")[2]).lower()
     if name in _QUIET | _FAILING and name not in ("msg", "log", "err"):
         return name

@@ -36,7 +36,7 @@ class Finding(Struct, frozen=True, gc=False):
 def findings(scan: Scan, registry: "Registry") -> list[Finding]:
     """In order of file and line, with the registry's own findings last."""
     found = [each for handler in scan.handlers for each in _check_handler(handler, registry)]
-    found += {_unregistered(each, registry): None for each in unregistered(scan, registry)}
+    found += dict.fromkeys(_unregistered(each, registry) for each in unregistered(scan, registry))
     found += (
         Finding("unreadable-file", path, problem.line, None, f"It {problem.cause}")
         for path, problem in scan.unreadable.items()
@@ -46,12 +46,7 @@ def findings(scan: Scan, registry: "Registry") -> list[Finding]:
 
 
 def unregistered(scan: Scan, registry: "Registry") -> list[Emission]:
-    """Outside a handler, only a failure needs registering: the collector drops the rest."""
-    return [
-        each
-        for each in scan.emissions
-        if each.tag not in registry.tags and (each.handler or each.failure)
-    ]
+    return [e for e in scan.emissions if e.needs_registering and e.tag not in registry.tags]
 
 
 def _check_handler(handler: Handler, registry: "Registry") -> Iterator[Finding]:
@@ -102,7 +97,9 @@ def _unregistered(emission: Emission, registry: "Registry") -> Finding:
 
 
 def _unused(scan: Scan, registry: "Registry") -> Iterator[Finding]:
-    for name, tag in sorted(registry.tags.items()) if scan.complete else ():
+    if not scan.complete:
+        return
+    for name, tag in sorted(registry.tags.items()):
         if name not in scan.sites and not tag.match:
             message = (
                 f'"{name}" is logged nowhere in the source. Remove it, or add the function that '

@@ -74,6 +74,10 @@ class Facts(Struct, array_like=True, gc=False):
     problem: Problem | None = None
 
 
+def access_problem(error: OSError) -> Problem:
+    return Problem(None, f"cannot be read: {error.strerror}. Make it readable, or exclude it.")
+
+
 def digest_of(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()
 

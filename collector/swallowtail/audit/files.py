@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from swallowtail.audit.facts import Problem
+from swallowtail.audit.facts import Problem, access_problem
 from swallowtail.audit.literals import COMMENTS
-from swallowtail.audit.python import access_problem
 
 _PYTHON = {".py", ".pyw"}
 _NEVER_SOURCE = {".git", ".hg", ".svn", "__pycache__", "node_modules"}
@@ -58,7 +57,7 @@ class _Finder:
             ignores = [*ignores, _read_patterns(Path(folder), ".gitignore")]
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            if _is_ignored(entry.path + "/" * is_folder, [*ignores, *excluded]):
+            if _is_ignored(f"{entry.path}/" if is_folder else entry.path, [*ignores, *excluded]):
                 continue
             if not is_folder:
                 self.add(entry.path)
@@ -99,6 +98,7 @@ def _inherited(root: Path, project: Path) -> list[_Patterns]:
 
 
 def _unless_hiding(root: Path, patterns: list[_Patterns]) -> list[_Patterns]:
+    """Without the files of patterns that are empty, or that would hide `root` itself."""
     return [each for each in patterns if len(each.spec) and not _is_ignored(f"{root}/", [each])]
 
 

@@ -62,8 +62,9 @@ class Flow:
         endings = (body & {"return"}) | (_FALLS if "break" in body else _RAISES)
         match node:
             case ast.While(test=ast.Constant(value=forever)) if forever:
-                # A loop that retries until something else stops it has swallowed the error.
-                return endings or (body and _FALLS)
+                if body and not endings:  # it retries until something else stops it
+                    return _FALLS
+                return endings
         return endings | self._block(node.orelse)
 
     def _match(self, node: ast.Match) -> Endings:

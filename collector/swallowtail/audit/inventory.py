@@ -18,13 +18,11 @@ Row = Mapping[str, Any]
 def with_sites(known: Iterable[Row], scan: Scan) -> list[dict[str, Any]]:
     """`known` is the answer to the call "tags"."""
     rows = {row["tag"]: dict(row) for row in known}
-    for tag in {
-        emission.tag for emission in scan.emissions if emission.failure or emission.handler
-    }:
+    for tag in {each.tag for each in scan.emissions if each.needs_registering}:
         blank = TagOut(tag=tag, domain=None, owner="default", registered=False)
         rows.setdefault(tag, msgspec.to_builtins(blank))
     for tag, row in rows.items():
-        row["sites"] = [f"{path}:{line}" for path, line in scan.sites.get(tag, ())]
+        row["sites"] = scan.places(tag)
     return [rows[tag] for tag in sorted(rows)]
 
 

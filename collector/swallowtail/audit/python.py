@@ -6,7 +6,16 @@ import warnings
 from pathlib import Path
 
 from swallowtail.audit.calls import Calls
-from swallowtail.audit.facts import Catch, Dialect, Facts, Kind, LogCall, Problem, digest_of
+from swallowtail.audit.facts import (
+    Catch,
+    Dialect,
+    Facts,
+    Kind,
+    LogCall,
+    Problem,
+    access_problem,
+    digest_of,
+)
 from swallowtail.audit.flow import Flow
 from swallowtail.audit.markers import Span, markers_in
 from swallowtail.audit.outline import Clause, Place, outline_of
@@ -20,10 +29,6 @@ def read_files(paths: list[str], dialect: Dialect) -> list[Facts]:
     # file name is safe beside other threads.
     warnings.filterwarnings("ignore", module=_FILENAME)
     return [_read_file(path, dialect) for path in paths]
-
-
-def access_problem(error: OSError) -> Problem:
-    return Problem(None, f"cannot be read: {error.strerror}. Make it readable, or exclude it.")
 
 
 def _read_file(path: str, dialect: Dialect) -> Facts:

@@ -1,5 +1,6 @@
 """Turns what each file says into tags, by the collector's own rules and the registry."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -27,34 +28,38 @@ class Resolver:
         self._claims = {
             name: compile_regex(tag.match) for name, tag in registry.tags.items() if tag.match
         }
-        self._constants: dict[str, str] = {}
+        self._constants: dict[str, str] = {}  # a hole for one that files disagree about
         for facts in files:
             for name, text in facts.constants.items():
                 self._constants[name] = text if self._constants.get(name, text) == text else HOLE
 
     def resolve(self, path: str, facts: Facts) -> tuple[list[Handler], list[Emission]]:
-        said = [(call, *self._tags_of(call, facts)) for call in facts.calls]
-        tags: dict[int | None, dict[str, None]] = {}
-        for call, found, _ in said:
-            tags.setdefault(call.handler, {}).update(dict.fromkeys(found))
-        dynamic = {call.handler for call, _, is_dynamic in said if is_dynamic}
+        logged: list[tuple[LogCall, str]] = []
+        tags: dict[int | None, list[str]] = defaultdict(list)  # by handler, as is `dynamic`
+        dynamic: set[int | None] = set()
+        for call in facts.calls:
+            messages = [self._known(message, facts) for message in call.messages]
+            for tag in dict.fromkeys(filter(None, map(self._tag, messages))):
+                logged.append((call, tag))
+                tags[call.handler].append(tag)
+            if any(message.dynamic for message in messages):
+                dynamic.add(call.handler)
         handlers = [
             Handler(
-                *(path, catch.line, catch.function, catch.kind, catch.caught, catch.swallows),
+                path=path,
+                line=catch.line,
+                function=catch.function,
+                kind=catch.kind,
+                caught=catch.caught,
+                swallows=catch.swallows,
                 markers=catch.markers,
-                tags=tuple(tags.get(index, ())),
+                tags=tuple(dict.fromkeys(tags[index])),
                 dynamic=index in dynamic,
             )
             for index, catch in enumerate(facts.handlers)
         ]
-        emissions = [_emit(tag, path, call, handlers) for call, found, _ in said for tag in found]
+        emissions = [_emit(tag, path, call, handlers) for call, tag in logged]
         return sorted(handlers, key=lambda handler: handler.line), emissions
-
-    def _tags_of(self, call: LogCall, facts: Facts) -> tuple[list[str], bool]:
-        """The tags that a call may log, and whether it may log one that cannot be known."""
-        messages = [self._known(message, facts) for message in call.messages]
-        tags = [tag for message in messages if (tag := self._tag(message))]
-        return list(dict.fromkeys(tags)), any(message.dynamic for message in messages)
 
     def _known(self, message: Message, facts: Facts) -> Message:
         """A constant is the file's own, or else one that has a single value in the whole scan."""

@@ -1,5 +1,7 @@
 """What a scan found, across all files."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -44,6 +46,11 @@ class Emission(Struct, frozen=True, gc=False):
     handler: Handler | None = None
     failure: bool = False  # the collector would keep it even if the tag were unregistered
 
+    @property
+    def needs_registering(self) -> bool:
+        """Outside a handler, only a failure does: the collector drops the rest."""
+        return self.handler is not None or self.failure
+
 
 class Scan(Struct, frozen=True):
     base: Path  # paths are relative to this folder, or absolute when outside it
@@ -55,3 +62,21 @@ class Scan(Struct, frozen=True):
     emissions: list[Emission]
     unreadable: dict[str, Problem]
     sites: dict[str, list[tuple[str, int]]]  # the path and line of each emission, by tag
+
+    @property
+    def swallowing(self) -> int:
+        return sum(handler.swallows for handler in self.handlers)
+
+    def places(self, tag: str) -> list[str]:
+        """The tag's sites, each as "path:line"."""
+        return [f"{path}:{line}" for path, line in self.sites.get(tag, ())]
+
+    def covers(self, path: str | Path) -> bool:
+        """Whether the scan looked there, so that a finding which is gone has been fixed."""
+        full = Path(os.path.abspath(self.base / path))
+        unread = (self.base / each for each in self.unreadable)
+        return is_within(full, self.roots) and not is_within(full, unread)
+
+
+def is_within(path: Path, roots: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(root) for root in roots)

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swallowtail.audit.cache import Cache
-from swallowtail.audit.facts import Dialect, Facts, Problem
+from swallowtail.audit.facts import Dialect, Facts, Problem, access_problem
 from swallowtail.audit.files import find_sources, printable
 from swallowtail.audit.literals import Literals
-from swallowtail.audit.python import access_problem
 from swallowtail.audit.resolve import Resolver
-from swallowtail.audit.results import Emission, Handler, Scan
+from swallowtail.audit.results import Emission, Handler, Scan, is_within
 from swallowtail.audit.workers import read_all
 from swallowtail.errors import UsageError
 
@@ -51,10 +50,6 @@ def scan(
         unreadable={shown(path, base): problem for path, problem in sorted(problems.items())},
         sites=_sites(emissions),
     )
-
-
-def is_within(path: Path, roots: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(root) for root in roots)
 
 
 def shown(path: str, base: Path) -> str:

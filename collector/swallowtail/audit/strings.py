@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from swallowtail.audit.facts import HOLE
 from swallowtail.audit.outline import Place, Scope
@@ -26,11 +26,11 @@ class Strings:
         """Each text that `node` may have, with a hole for every part that is unknown."""
         if depth > _MAX_DEPTH:
             return [HOLE]
-        choices, joined = self._parts(node, place)
         if isinstance(node, ast.Constant):
             return [node.value if isinstance(node.value, str) else repr(node.value)]
-        inner = [self.texts(part, place, depth + 1) if part else [HOLE] for part in choices]
-        found = map("".join, product(*inner)) if joined else (t for each in inner for t in each)
+        parts, joined = self._parts(node, place)
+        inner = [self.texts(part, place, depth + 1) if part else [HOLE] for part in parts]
+        found = map("".join, product(*inner)) if joined else chain(*inner)
         texts = list(dict.fromkeys(islice(found, _MAX_TEXTS)))
         return [with_holes(text) for text in texts] if _template(node) else texts
 
@@ -52,6 +52,7 @@ class Strings:
         return [_template(node)], False
 
     def _values(self, node: ast.Name, place: Place) -> list[ast.expr | None]:
+        """What the name may hold, from the nearest scope that binds it. None is unknown."""
         for scope in reversed(place.scopes):
             if isinstance(scope, ast.ClassDef) and scope is not place.scopes[-1]:
                 continue

@@ -124,9 +124,8 @@ def _print_findings(found: list["Finding"], scanned: "Scan", output: Format) -> 
 
 
 def _summary(scanned: "Scan", new: int, accepted: int) -> str:
-    swallowing = sum(handler.swallows for handler in scanned.handlers)
     return (
         f"{plural(scanned.files, 'file')}, {plural(len(scanned.handlers), 'handler')} "
-        f"({swallowing:,} swallowing), {plural(new, 'finding')}"
+        f"({scanned.swallowing:,} swallowing), {plural(new, 'finding')}"
         + (f", and {accepted:,} in the baseline." if accepted else ".")
     )

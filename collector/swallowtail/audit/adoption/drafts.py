@@ -55,7 +55,7 @@ def _gravity(domain: str, registry: Registry) -> tuple[bool, bool, bool]:
 
 
 def _logged_at(scan: Scan, tag: str) -> list[str]:
-    sites = [f"{path}:{line}" for path, line in scan.sites.get(tag, ())]
+    sites = scan.places(tag)
     more = f" and {len(sites) - _SITES_SHOWN} more" if len(sites) > _SITES_SHOWN else ""
     return [f"Logged at {', '.join(sites[:_SITES_SHOWN])}{more}."] if sites else []
 

@@ -86,7 +86,8 @@ class _Importer:
         for row, keys in self.entries.values():
             healer = keys.get("healed_by")
             if healer and healer not in self.entries and healer not in self._registry.tags:
-                self._warn(row, f'left out healed_by "{keys.pop("healed_by")}": it is not a tag.')
+                del keys["healed_by"]
+                self._warn(row, f'left out healed_by "{healer}": it is not a tag.')
         return [Entry(tag, keys) for tag, (_, keys) in self.entries.items()]
 
     def _domain(self, text: str) -> tuple[str | None, str]:
@@ -133,7 +134,8 @@ class _Importer:
         if kept["domain"] != keys["domain"]:
             sides = f"is {keys['domain']} here, but {kept['domain']} on line {first.line}"
             self.mistakes.append(self._at(row, f'"{tag}" {sides}. Keep one.'))
-        kept.update({**keys, **kept})
+        for key, value in keys.items():  # a later row only fills gaps
+            kept.setdefault(key, value)
 
     def _warn(self, row: Row, text: str) -> None:
         if (warning := self._at(row, text)) not in self.warnings:

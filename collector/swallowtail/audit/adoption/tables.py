@@ -28,6 +28,7 @@ _INVISIBLE = re.compile(
     r"|(?<![^ -~])[\u200c\u200d]"
 )
 _NOTHING = {"-", "–", "—", "n/a", "null", "none", "#n/a", "tbd", "?"}
+_HTML_TAGS = {"br": " ", "code": "`", **dict.fromkeys(("a", "b", "i", "em", "strong", "span"), "")}
 
 
 class Row(NamedTuple):
@@ -70,21 +71,26 @@ def _rows(lines: Iterable[_Line], title: str | None) -> Iterator[Row]:
 
 
 def _columns(cells: list[str]) -> dict[str, int]:
-    names = [" ".join(re.findall(r"[a-z]+", re.sub(r"\(.*?\)", "", c.lower()))) for c in cells]
-    names = [name if name.endswith("ss") else name.removesuffix("s") for name in names]
-    names = [name.replace(" ", "") for name in names]
-    return {
-        key: names.index(heading)
-        for key, headings in _HEADINGS.items()
-        for heading in (each.replace(" ", "") for each in reversed(headings))
-        if heading in names
-    }
+    """If these cells are a header, the column of each key."""
+    names = [_heading_name(cell) for cell in cells]
+    columns: dict[str, int] = {}
+    for key, headings in _HEADINGS.items():
+        for heading in headings:
+            if (name := heading.replace(" ", "")) in names:
+                columns.setdefault(key, names.index(name))
+    return columns
+
+
+def _heading_name(cell: str) -> str:
+    """Only its letters, in the singular: "Log tags (required)" is "logtag"."""
+    letters = re.sub(r"\(.*?\)|[^a-z]", "", cell.lower())
+    return letters if letters.endswith("ss") else letters.removesuffix("s")
 
 
 def _clean(cell: str) -> str:
     """Without the invisible characters and odd spaces that come with pasted text."""
     text = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).split())
-    return re.sub(r'^="(.*)"$', r"\1", text)
+    return re.sub(r'^="(.*)"$', r"\1", text)  # how a spreadsheet's export keeps text as text
 
 
 def _csv_lines(text: str, delimiter: str, *, strict: bool) -> Iterator[_Line]:
@@ -133,7 +139,6 @@ def _inline(token: Token) -> str:
 
 
 def _html(tag: str) -> str:
-    name = re.sub(r"[\W_]+", " ", tag.lower()).split()[:1]
-    if tag.startswith("<!--") or name in (["b"], ["i"], ["a"], ["em"], ["strong"], ["span"]):
-        return ""
-    return {"br": " ", "code": "`"}.get("".join(name), tag)
+    """What an HTML tag in a cell stands for. An unknown one, such as <step>, is text."""
+    name = next(iter(re.findall(r"[^\W_]+", tag.lower())), "")
+    return "" if tag.startswith("<!--") else _HTML_TAGS.get(name, tag)
