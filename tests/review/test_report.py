@@ -1,3 +1,5 @@
+import errno
+import os
 from datetime import timedelta
 from html.parser import HTMLParser
 
@@ -158,6 +160,23 @@ def test_a_source_finding_survives_moved_lines_and_needs_a_scan_to_resolve(revie
         review = reviewer.report(first, source=unseen)
         assert (len(review.resolved), len(review.unchecked)) == (0, 1)
     assert len(reviewer.report(review, source="").resolved) == 1
+
+
+def test_a_source_finding_in_a_folder_that_cannot_be_listed_is_not_resolved(
+    reviewer, world, monkeypatch
+):
+    (folder := world.folder / "jobs").mkdir()
+    (folder / "nightly.py").write_text(SOURCE)
+    first, scandir = reviewer.report(source=""), os.scandir
+
+    def refusing(path):  # permissions would not stop root
+        if str(path) == str(folder):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    review = reviewer.report(first, source="")
+    assert (len(review.resolved), len(review.unchecked)) == (0, 1)
 
 
 def test_running_again_keeps_the_same_previous_report():

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from swallowtail.audit import Scan
-from swallowtail.audit.scanner import is_within
 from swallowtail.config import Config
 from swallowtail.review import incidents
 from swallowtail.review.controls import Control, controls
@@ -94,7 +93,7 @@ def compose(
         unchecked=unchecked,
         verified=[each for each in checked if each.state == "verified"],
         unverified=unverified,
-        sequence=[stage for stage in _sequence(findings, unverified) if stage[1]],
+        sequence=[(stage, steps) for stage, steps in _sequence(findings, unverified) if steps],
     )
 
 
@@ -102,10 +101,7 @@ def _would_show(dossier: Dossier, earlier: Remembered) -> bool:
     """Whether this report looked where the finding was, so that its absence means something."""
     scan, evidence = dossier.scan, dossier.evidence
     if earlier.paths:
-        return scan is not None and all(
-            path not in scan.unreadable and is_within(scan.base / path, scan.roots)
-            for path in earlier.paths
-        )
+        return scan is not None and all(map(scan.covers, earlier.paths))
     if not earlier.feeds:
         return True
     heard = [any(feed.days[-2:]) for feed in evidence.feeds if feed.id in earlier.feeds]
@@ -113,7 +109,7 @@ def _would_show(dossier: Dossier, earlier: Remembered) -> bool:
 
 
 def _verdict(findings: list[Finding], *, blind: bool) -> str:
-    if findings and findings[0].rating.score >= URGENT:
+    if findings and findings[0].rating.is_urgent:
         return "Act now"
     if findings:
         return "Needs attention"
@@ -121,7 +117,7 @@ def _verdict(findings: list[Finding], *, blind: bool) -> str:
 
 
 def _tally(findings: list[Finding], resolved: int, previous: datetime | None) -> str:
-    urgent = sum(each.rating.score >= URGENT for each in findings)
+    urgent = sum(each.rating.is_urgent for each in findings)
     text = plural(len(findings), "finding") + (f", {urgent:,} urgent." if urgent else ".")
     if previous is None:
         return f"{text} There is no earlier report to compare with."
@@ -156,10 +152,10 @@ def _sequence(findings: list[Finding], unverified: list[Control]) -> list[tuple[
             for rank, each in enumerate(findings, 1)
             if least <= each.rating.score < below
         ]
-        if rest := steps[_STEPS_PER_STAGE + 1 :]:
-            span = f"{steps[_STEPS_PER_STAGE].finding} to {rest[-1].finding}"
-            steps[_STEPS_PER_STAGE:] = [Step(f"Work through findings {span}.")]
-        return steps
+        first, rest = steps[:_STEPS_PER_STAGE], steps[_STEPS_PER_STAGE:]
+        if len(rest) > 1:
+            rest = [Step(f"Work through findings {rest[0].finding} to {rest[-1].finding}.")]
+        return [*first, *rest]
 
     def gaps(*states: str) -> list[Step]:
         texts = (each.step for each in unverified if each.state in states and each.step)

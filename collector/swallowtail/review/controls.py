@@ -26,9 +26,8 @@ class Control(NamedTuple):
 
 def controls(dossier: Dossier) -> list[Control]:
     """Those that differ only in their subject are one row."""
-    checks = (_delivery, _retries, _loud, _corruption, _silence, _escalation, _answering)
     rows: dict[Control, list[str]] = defaultdict(list)
-    for control in (each for check in checks for each in check(dossier)):
+    for control in (each for check in _CHECKS for each in check(dossier)):
         rows[control._replace(subjects=())] += control.subjects
     return [control._replace(subjects=tuple(subjects)) for control, subjects in rows.items()]
 
@@ -67,14 +66,15 @@ def _retries(dossier: Dossier) -> Iterator[Control]:
     for tag in sorted(t for t, domain in registry.tag_domains.items() if domain == NEVER_LOSE_DATA):
         seen, failed = evidence.retries.get(tag), evidence.of(tag).failures_ever
         signal = registry.tags[tag].healed_by or (seen and seen.succeeded)
-        if seen and seen.last_healed:
-            healed = plural(seen.healed, "failed write")
-            proof = f"{healed} healed, the last on {day(seen.last_healed)}."
-            proof += " It is not healing every failure: see Findings." * (tag in stuck)
+        last_healed = seen.last_healed if seen else None
+        if seen and last_healed:
+            proof = f"{plural(seen.healed, 'failed write')} healed, the last on {day(last_healed)}."
+            if tag in stuck:
+                proof += " It is not healing every failure: see Findings."
             yield Control(name, "verified", proof, "", (tag,))
-        if tag in stuck:
+        if tag in stuck:  # one tag can be both verified and failing
             yield Control(name, "failing", "Retries keep failing.", "", (tag,))
-        elif seen and seen.last_healed:
+        elif last_healed:
             continue
         elif not signal:
             step = (
@@ -146,7 +146,6 @@ def _silence(dossier: Dossier) -> Iterator[Control]:
 
 def _escalation(dossier: Dossier) -> Iterator[Control]:
     name, config = "An unanswered alert escalates", dossier.config
-    receivers = config.settings.all_receivers
     for owner in _owners(dossier):
         routes = config.owner(owner)
         climbed = sum(each.escalations for each in dossier.evidence.routes if each.owner == owner)
@@ -156,7 +155,7 @@ def _escalation(dossier: Dossier) -> Iterator[Control]:
             yield Control(name, "verified", proof, "", (owner,))
         elif routes.ladder:
             yield Control(name, "untested", "No escalation has been delivered.", step, (owner,))
-        elif any(receivers[each].type in ("pagerduty", "alertmanager") for each in routes.notify):
+        elif any(map(config.keeps_state, routes.notify)):
             why = "The pager escalates, and Swallowtail cannot see it."
             yield Control(name, "untested", why, step, (owner,))
         else:
@@ -172,6 +171,9 @@ def _answering(dossier: Dossier) -> Iterator[Control]:
     else:
         step = f"Answer an alert with {code('swallowtail ack')}."
         yield Control(name, "untested", "None has been acknowledged.", step)
+
+
+def _heartbeat(dossier: Dossier) -> Iterator[Control]:
     name = "A dead collector is noticed"
     if dossier.config.settings.heartbeat:
         why = "Only the service that gets the heartbeat can show it."
@@ -179,3 +181,6 @@ def _answering(dossier: Dossier) -> Iterator[Control]:
     else:
         step = f"Point {code('[heartbeat]')} at a service that alerts when the pings stop."
         yield Control(name, "missing", "There is no heartbeat.", step)
+
+
+_CHECKS = (_delivery, _retries, _loud, _corruption, _silence, _escalation, _answering, _heartbeat)

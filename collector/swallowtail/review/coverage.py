@@ -8,7 +8,7 @@ from swallowtail.config.registry import INFO
 from swallowtail.review import kinds
 from swallowtail.review.dossier import WELL_WATCHED, Dossier, kind_of
 from swallowtail.review.evidence import UNTAGGED, Activity
-from swallowtail.review.findings import URGENT, Finding
+from swallowtail.review.findings import Finding
 from swallowtail.review.prose import code, codes, day, listed
 from swallowtail.text import plural
 
@@ -79,10 +79,9 @@ def _source(dossier: Dossier) -> Iterator[str]:
     if (scan := dossier.scan) is None:
         yield f"Not scanned. Give {code('report')} a path, or set {code('[audit] paths')}."
         return
-    swallowing = sum(handler.swallows for handler in scan.handlers)
     yield (
         f"{plural(scan.files, 'file')} in {codes(dossier.shown(str(r)) for r in scan.roots)}: "
-        f"{plural(len(scan.handlers), 'handler')}, {swallowing:,} swallowing."
+        f"{plural(len(scan.handlers), 'handler')}, {scan.swallowing:,} swallowing."
     )
     if not scan.complete:
         yield f"That is only part of {code('[audit] paths')}."
@@ -109,10 +108,10 @@ def _score(dossier: Dossier, domain: str, group: list[Activity], findings: list[
     evidence, scan, keys = dossier.evidence, dossier.scan, {each.key for each in group}
     feeds = sorted({feed for each in group for feed in each.feeds})
     tagged, failures = domain != "untagged", sum(each.failures for each in group)
-    watched = any(f.watched >= 0.5 for f in evidence.feeds if not feeds or f.id in feeds)
+    watched = any(feed.watched >= 0.5 for feed in evidence.among(feeds))
     own = [each for each in findings if keys.intersection(each.subjects)]
     if own:
-        state = "act now" if own[0].rating.score >= URGENT else "attention"
+        state = "act now" if own[0].rating.is_urgent else "attention"
     elif not group:
         state = "no tags"
     elif any(blind_spots(dossier)):

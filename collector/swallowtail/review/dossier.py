@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -54,7 +53,7 @@ class Dossier:
         return path.removeprefix(f"{self.config.folder}/")
 
     def where(self, tags: list[str], causes: list[Cause]) -> str:
-        parts = list(self._sites(tags))
+        parts = [self._sites(tags)] if tags else []
         if frame := next(filter(None, (_frame(cause.traceback) for cause in causes)), None):
             parts.append(f"Raised at {code(self.shown(frame))}.")
         if causes:
@@ -62,12 +61,11 @@ class Dossier:
             parts.append(f"Latest record: {code(f'{self.shown(latest.source)}:{latest.line}')}.")
         return " ".join(parts) or "No record of it is kept."
 
-    def _sites(self, tags: list[str]) -> Iterator[str]:
-        if tags and self.scan is None:
-            yield "Source not scanned."
-        elif tags and self.scan:
-            sites = [f"{path}:{line}" for t in tags for path, line in self.scan.sites.get(t, ())]
-            yield f"Swallowed at {codes(sites)}." if sites else "Not found in the scanned source."
+    def _sites(self, tags: list[str]) -> str:
+        if self.scan is None:
+            return "Source not scanned."
+        sites = [place for tag in tags for place in self.scan.places(tag)]
+        return f"Swallowed at {codes(sites)}." if sites else "Not found in the scanned source."
 
     def counts(self, activity: Activity) -> str:
         text = f"{plural(activity.failures, 'failure')} in the period"

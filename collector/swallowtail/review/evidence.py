@@ -30,7 +30,6 @@ class Activity(Struct, kw_only=True):
     """A tag's or a fingerprint's figures. Counts include what a throttled record stands for."""
 
     key: str
-    events: int = 0
     failures: int = 0
     last_failure: datetime | None = None
     hosts: list[str] = field(default_factory=list)
@@ -90,14 +89,17 @@ class Evidence(Struct, kw_only=True):
     def of(self, key: str) -> Activity:
         return self.activity.get(key) or Activity(key=key, daily=[0] * self.days)
 
+    def among(self, feeds: list[str]) -> list[Feed]:
+        """With no feeds named, every feed counts."""
+        return [feed for feed in self.feeds if not feeds or feed.id in feeds]
+
     def watched_days(self, feeds: list[str]) -> list[bool]:
-        """With no feeds named, any feed counts."""
-        among = [feed.days for feed in self.feeds if not feeds or feed.id in feeds]
-        return [any(days[day] for days in among) for day in range(self.days)]
+        among = self.among(feeds)
+        return [any(feed.days[day] for feed in among) for day in range(self.days)]
 
     def can_compare(self, feeds: list[str]) -> bool:
         """Whether the period before was watched about as well as this one."""
-        among = [feed for feed in self.feeds if not feeds or feed.id in feeds]
+        among = self.among(feeds)
         return any(feed.watched_before >= 0.5 for feed in among) and all(
             abs(feed.watched - feed.watched_before) <= 0.1 for feed in among
         )

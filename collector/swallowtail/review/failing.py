@@ -1,135 +1,37 @@
 """Findings about one tag, or one untagged error: what it does in production."""
 
 import shlex
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import timedelta
 
-from swallowtail.alerting.lifecycle import describe
 from swallowtail.clock import format_moment
 from swallowtail.config.registry import NEVER_LOSE_DATA
-from swallowtail.model.alerts import Alert, Run
+from swallowtail.model.alerts import Alert
 from swallowtail.review import kinds
-from swallowtail.review.dossier import Dossier, error_of, kind_of
-from swallowtail.review.evidence import UNTAGGED, Activity, Cause, Release
+from swallowtail.review.dossier import Dossier, kind_of
+from swallowtail.review.evidence import UNTAGGED, Release
 from swallowtail.review.findings import Finding, Level, Rating
-from swallowtail.review.incidents import WATCH_RULES
 from swallowtail.review.prose import code, day, listed, sentence
+from swallowtail.review.subjects import Subject, subjects
 from swallowtail.text import plural
 
 # A release this close to the hour in which a step began is named beside it.
 _RELEASE_BEFORE, _RELEASE_AFTER = timedelta(hours=6), timedelta(hours=2)
-
-
-@dataclass
-class Subject:
-    dossier: Dossier
-    key: str
-    tag: str | None
-    alerts: list[Alert]  # open, most severe first
-    activity: Activity
-    causes: list[Cause]  # the first is the one to quote
-
-    @property
-    def name(self) -> str:
-        if self.tag or self.key.startswith("rule "):
-            return code(self.tag or self.alerts[0].rule)
-        return f"Untagged {code(self.error, 60)}"
-
-    @property
-    def error(self) -> str:
-        samples = (alert.sample for alert in self.alerts if alert.sample)
-        return error_of(self.causes[0]) if self.causes else next(samples, "no error is kept")
-
-    @property
-    def kind(self) -> kinds.Kind:
-        return kind_of(self.causes[0]) if self.causes else kinds.kind_of(None, self.error, self.key)
-
-    @property
-    def impact(self) -> Level:
-        if self.dossier.is_grave(self.tag):
-            return "high"
-        return "low" if self.dossier.config.registry.entry(self.tag) else "unknown"
-
-    @property
-    def likelihood(self) -> Level:
-        return self.dossier.likelihood(self.activity)
-
-    @property
-    def runs(self) -> list[Run]:
-        return [run for run in self.dossier.evidence.unhealed if run.tag == self.tag]
-
-    @property
-    def heals(self) -> bool:
-        """Whether a retry succeeded in the period, and none is a day overdue."""
-        evidence = self.dossier.evidence
-        retries = evidence.retries.get(self.key)
-        overdue = any(evidence.now - run.last_seen > timedelta(days=1) for run in self.runs)
-        healed = retries.last_healed if retries else None
-        return healed is not None and healed >= evidence.since and not overdue
-
-    def alert(self, rule: str) -> Alert | None:
-        return next((alert for alert in self.alerts if alert.rule == rule), None)
-
-    def quote(self, alert: Alert) -> None:
-        """Lead with the error that raised this alert, which need not be the commonest."""
-        self.causes.sort(key=lambda c: describe(c.error_type, c.error, c.message) != alert.sample)
-
-    def finding(self, title: str, rating: Rating, action: str, expect: str) -> Finding:
-        dossier, registry = self.dossier, self.dossier.config.registry
-        entry, domain = registry.entry(self.tag), registry.domain_of(self.tag)
-        effect = entry.description if entry else "Unknown: nobody has said what it puts at risk."
-        effect = effect or registry.all_domains[domain or ""].description or "Not described."
-        runbook = f" Runbook: {code(entry.runbook)}." if entry and entry.runbook else ""
-        return Finding(
-            key=f"failing {self.key}",
-            title=title,
-            rating=rating,
-            owner=self.alerts[0].owner if self.alerts else registry.owner_of(self.tag),
-            kind=self.kind.name,
-            failure=f"{code(self.error)}.",
-            effect=sentence(effect),
-            where=dossier.where([self.tag] if self.tag else [], self.causes),
-            events=dossier.counts(self.activity),
-            action=action,
-            remedy=self.kind.remedy + runbook,
-            test=f"{self.kind.fault}. Assert that {expect}.",
-            failures=self.activity.failures,
-            alerts=self.alerts,
-            response=dossier.response(self.alerts),
-            subjects=[self.key],
-            series=self.key if any(self.activity.daily) else None,
-            feeds=self.activity.feeds,
-        )
+_FALLS_BACK = "the caller carries on, and that the failure is logged"
 
 
 def failing(dossier: Dossier) -> Iterator[Finding]:
     """Each subject gets the first finding that fits it, and that carries all its alerts."""
-    evidence, alerts = dossier.evidence, defaultdict(list)
-    specimens = {each.id for each in evidence.specimens}
-    for alert in evidence.alerts:
-        if alert.is_open and alert.specimen not in specimens and alert.rule not in WATCH_RULES:
-            own = alert.rule in dossier.config.settings.custom_rules
-            alerts[alert.tag or (f"rule {alert.subject}" if own else alert.subject)].append(alert)
-    for key in {*alerts, *(key for key, each in evidence.activity.items() if each.failures)}:
-        causes, activity = dossier.causes_of(key), evidence.of(key)
-        damage = sum(cause.failures for cause in causes if cause.corruption)
-        if not alerts[key] and damage >= activity.failures:
-            continue  # its specimen's finding says it all
-        tag = alerts[key][0].tag if alerts[key] else key or None
-        causes = [cause for cause in causes if not cause.corruption]
-        subject = Subject(dossier, key, tag, alerts[key], activity, causes)
+    for subject in subjects(dossier):
         if found := next(filter(None, (check(subject) for check in _CHECKS)), None):
             yield found
 
 
 def _not_healing(subject: Subject) -> Finding | None:
-    alert, entry = subject.alert("not-healing"), subject.dossier.config.registry.entry(subject.tag)
-    if not alert:
+    if not (alert := subject.alert("not-healing")):
         return None
     subject.quote(alert)
-    field = entry.entity if entry else None
+    field = subject.entry.entity if subject.entry else None
     stuck = [f"{run.entity}" for run in subject.runs if run.entity is not None and field]
     what = f" for {code(f'{field} {stuck[0]}')}" if stuck else ""
     streak = subject.runs[0].failures if subject.runs else alert.count
@@ -165,15 +67,16 @@ def _degrading(subject: Subject) -> Finding | None:
         return None
     trend, began = alert.memo or {}, alert.first_seen
     size = f"{trend['ratio']:.1f}x its usual rate" if trend.get("ratio") else "a new, high rate"
-    title = f"{subject.name} has crept up to {size} since {day(began)}"
-    action = f"Stop the creep in {subject.name}: see what has grown since {day(began)}."
-    if trend.get("kind") == "step":
-        title = f"{subject.name} stepped up to {size} on {day(began)}"
-        action = f"Find what changed for {subject.name} around {format_moment(began)}."
-    if trend.get("kind") == "step" and (release := _release_at(subject.dossier, alert)):
+    if trend.get("kind") != "step":
+        title = f"{subject.name} has crept up to {size} since {day(began)}"
+        action = f"Stop the creep in {subject.name}: see what has grown since {day(began)}."
+    elif release := _release_at(subject.dossier, alert):
         title = f"{subject.name} stepped up to {size} with release {code(release.version)}"
         command = shlex.join(["swallowtail", "compare", release.follows, release.version])
         action = f"Fix or roll back release {code(release.version)}; see {code(command)}."
+    else:
+        title = f"{subject.name} stepped up to {size} on {day(began)}"
+        action = f"Find what changed for {subject.name} around {format_moment(began)}."
     finding = subject.finding(title, _worsening(subject), action, _FALLS_BACK)
     finding.failure += "".join(f" {sentence(detail)}" for detail in alert.details)
     finding.rise = trend.get("ratio") or float("inf")
@@ -192,7 +95,7 @@ def _release_at(dossier: Dossier, alert: Alert) -> Release | None:
 
 def _worsening(subject: Subject) -> Rating:
     impact = "medium" if subject.impact == "low" else subject.impact
-    return Rating(impact, subject.likelihood, "automatic" if subject.heals else "manual")
+    return Rating(impact, subject.likelihood, subject.recoverability)
 
 
 def _persistent(subject: Subject) -> Finding | None:
@@ -265,14 +168,14 @@ def _bug(subject: Subject) -> Finding | None:
         return None
     return subject.finding(
         f"{subject.name} is swallowing a programming error",
-        Rating(subject.impact, subject.likelihood, "automatic" if subject.heals else "manual"),
+        Rating(subject.impact, subject.likelihood, subject.recoverability),
         f"Trace {code(subject.error, 60)} in {subject.name} to its input.",
         "the step now succeeds",
     )
 
 
 def _over_ceiling(subject: Subject) -> Finding | None:
-    evidence, entry = subject.dossier.evidence, subject.dossier.config.registry.entry(subject.tag)
+    evidence, entry = subject.dossier.evidence, subject.entry
     ceiling, failures = entry.ceiling if entry else None, subject.activity.failures
     rate = failures / ((evidence.now - evidence.since) / timedelta(hours=1))
     if not ceiling or ceiling.per_hour is None or rate <= ceiling.per_hour:
@@ -287,7 +190,7 @@ def _over_ceiling(subject: Subject) -> Finding | None:
     )
 
 
-_FALLS_BACK = "the caller carries on, and that the failure is logged"
+# The gravest first.
 _CHECKS: tuple[Callable[[Subject], Finding | None], ...] = (
     _not_healing,
     _loud,

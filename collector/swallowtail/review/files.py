@@ -16,7 +16,7 @@ def read_memory(path: Path) -> Memory:
         return Memory(version=1)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}. Give --memory a file to read.") from None
-    except ValueError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UsageError(
             f"{path} is not a memory of reports ({error}). Delete it to start afresh, or give "
             "--memory another file."

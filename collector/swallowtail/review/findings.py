@@ -23,6 +23,10 @@ class Rating(NamedTuple):
     def score(self) -> int:
         return _WEIGHTS[self.impact] * _WEIGHTS[self.likelihood] * _WEIGHTS[self.recoverability]
 
+    @property
+    def is_urgent(self) -> bool:
+        return self.score >= URGENT
+
 
 class Finding(Struct, kw_only=True):
     key: str  # the same from one report to the next

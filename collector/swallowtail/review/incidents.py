@@ -39,9 +39,10 @@ def _family(
     dossier: Dossier, family: list[Specimen], alerts: list[Alert], *, repeated: bool
 ) -> Finding:
     evidence, latest = dossier.evidence, max(family, key=lambda each: each.last_seen)
-    engine, tags = latest.engine, list(dict.fromkeys(t for s in family[::-1] for t in s.tags))
+    registry, engine = dossier.config.registry, latest.engine
+    tags = list(dict.fromkeys(tag for each in reversed(family) for tag in each.tags))
     causes = [c for c in (*evidence.causes, *evidence.older_causes) if c.corruption == engine]
-    entries = [entry for tag in tags if (entry := dossier.config.registry.entry(tag))]
+    entries = [entry for tag in tags if (entry := registry.entry(tag))]
     effect = next((each.description for each in entries if each.description), None)
     fresh = evidence.now - latest.last_seen <= timedelta(days=1)
     likelihood: Level = "high" if repeated or fresh else "medium"
@@ -50,9 +51,7 @@ def _family(
         key=f"corruption {engine}",
         title=_title(family, latest, repeated=repeated),
         rating=Rating("high", likelihood, "hard"),
-        owner=alerts[0].owner
-        if alerts
-        else dossier.config.registry.owner_of(next(iter(tags), None)),
+        owner=alerts[0].owner if alerts else registry.owner_of(tags[0] if tags else None),
         kind=kinds.CORRUPTION.name,
         failure=(f"{code(error_of(causes[0]))}, reported" if causes else "Reported")
         + f" by {codes(latest.services)}"
@@ -80,12 +79,11 @@ def _remedy(latest: Specimen, *, repeated: bool, restored: bool) -> tuple[str, s
     action = f"Keep a copy of {database}, restore it, and find {cause}."
     if restored:
         action = f"Confirm that {database} is sound, and find {cause}."
-    return action, (
-        "A restore alone has not stopped it. "
-        * repeated
-        + "Look at who writes it, its filesystem, and how it is copied and backed up. Check "
+    remedy = (
+        "Look at who writes it, its filesystem, and how it is copied and backed up. Check "
         "integrity at start-up, and rerun the work that was skipped."
     )
+    return action, f"A restore alone has not stopped it. {remedy}" if repeated else remedy
 
 
 def _title(family: list[Specimen], latest: Specimen, *, repeated: bool) -> str:

@@ -11,7 +11,7 @@ from swallowtail.review import charts, prose
 from swallowtail.review.compose import Review
 from swallowtail.review.coverage import Score
 from swallowtail.review.evidence import Evidence
-from swallowtail.review.findings import URGENT, Finding
+from swallowtail.review.findings import Finding
 
 _HEADLINES = 5
 
@@ -47,9 +47,8 @@ def _render(template: str, escape: Callable[[str], str], review: Review, limit: 
     return environment.get_template(template).render(
         review=review,
         evidence=evidence,
-        headlines=review.findings[: min(_HEADLINES, limit or _HEADLINES)],
+        headlines=review.findings[: limit or None][:_HEADLINES],
         shown=review.findings[: limit or None],
-        urgent=URGENT,
         facts=_facts,
         figures=_figures,
         sparkline=charts.sparkline,

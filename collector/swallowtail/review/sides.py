@@ -48,6 +48,8 @@ class Window(NamedTuple):
 
 
 class Stint(Struct):
+    """An unbroken run of one release of one service on one host."""
+
     host: str
     service: str
     version: str
@@ -158,13 +160,13 @@ def _host_hours(
 
 def _backdated(stints: list[Stint]) -> list[Stint]:
     """A service that logs only failures got its release when the host's other services did."""
-    arrived: dict[tuple[str, str], datetime] = {}
-    heard: dict[tuple[str, str], datetime] = {}
+    arrived: dict[tuple[str, str], datetime] = {}  # by host and version
+    heard: dict[tuple[str, str], datetime] = {}  # by host and service: its previous stint's end
     seen, found = set(), []
     for stint in stints:
         instance, start = (stint.host, stint.service), stint.first_seen
         on_host = arrived.setdefault((stint.host, stint.version), start)
-        if (instance, stint.version) not in seen:
+        if (instance, stint.version) not in seen:  # a rollback is not backdated
             start = min(start, max(on_host, heard.get(instance, on_host)))
         seen.add((instance, stint.version))
         heard[instance] = up_to(stint.last_seen)
@@ -177,35 +179,45 @@ def _spans(stints: list[Stint], now: datetime) -> Iterator[tuple[Stint, Window]]
     starts: dict[tuple[str, str], list[datetime]] = defaultdict(list)
     for stint in stints:
         starts[stint.host, stint.service].append(stint.first_seen)
-    retired = _retirements(stints)
+    retirements = _retirements(stints)
     last_heard = {each.service: each for each in sorted(stints, key=lambda s: s.last_seen)}
     for stint in stints:
-        on_host, gone = starts[stint.host, stint.service], stint.last_seen + _LINGERS
+        on_host = starts[stint.host, stint.service]
         following = bisect_left(on_host, up_to(stint.last_seen))
-        left = retired.get((stint.service, stint.version), now)
-        if following < len(on_host):
-            end = min(on_host[following], max(left, gone))
+        retired = retirements.get((stint.service, stint.version), now)
+        host_gone = stint.last_seen + _LINGERS
+        if following < len(on_host):  # the host went on to another stint
+            end = min(on_host[following], max(retired, host_gone))
+        elif stint is last_heard[stint.service]:  # no host has spoken since, so it is just quiet
+            end = min(retired, now)
         else:
-            end = min(left, now if stint is last_heard[stint.service] else gone)
+            end = min(retired, host_gone)
         yield stint, Window(stint.first_seen, max(end, stint.first_seen + _SHORTEST))
 
 
 def _retirements(stints: list[Stint]) -> dict[tuple[str, str], datetime]:
-    """A release has left the fleet when a newer one has been heard since it was last seen."""
+    """When each service's release left the fleet, if a newer one has been heard since it was."""
+    first: dict[tuple[str, str], datetime] = {}  # by service and version, as are the next two
     last: dict[tuple[str, str], datetime] = {}
-    born: dict[tuple[str, str], datetime] = {}
+    retired: dict[tuple[str, str], datetime] = {}
     for stint in stints:
         key = stint.service, stint.version
-        born.setdefault(key, stint.first_seen)
+        first.setdefault(key, stint.first_seen)
         last[key] = max(stint.last_seen, last.get(key, stint.last_seen))
-    retired, newer, heard = {}, dict[str, datetime](), dict[str, datetime]()
-    for key in reversed(born):
-        if heard.get(key[0], last[key]) > last[key]:
-            retired[key] = max(last[key], newer[key[0]])
-        newer[key[0]], heard[key[0]] = born[key], max(last[key], heard.get(key[0], last[key]))
-    # A service that has said nothing since is taken to have moved on with the others.
+    next_began: dict[str, datetime] = {}  # by service, going from its newest release back
+    newer_heard: dict[str, datetime] = {}
+    for key in reversed(first):
+        service, _ = key
+        heard = newer_heard.get(service, last[key])
+        if heard > last[key]:
+            retired[key] = max(last[key], next_began[service])
+        next_began[service], newer_heard[service] = first[key], max(last[key], heard)
+    # A service that has said nothing since is taken to have moved on with the last of the others.
     ends = {version: end for (_, version), end in sorted(retired.items(), key=lambda each: each[1])}
-    return {key: max(last[key], ends[key[1]]) for key in born if key[1] in ends} | retired
+    for service, version in first.keys() - retired.keys():
+        if version in ends:
+            retired[service, version] = max(last[service, version], ends[version])
+    return retired
 
 
 def window_side(window: Window, own: list[Count], other: list[Count], watched: Watched) -> Side:
@@ -217,14 +229,14 @@ def window_side(window: Window, own: list[Count], other: list[Count], watched: W
     def hours(among: set[str]) -> float:
         return window.watched({hour for feed in among for hour in watched.get(feed, ())})
 
-    used = {feed for among in feeds.values() for feed in among}
-    if not own and hours(used or set(watched)) < _GLIMPSE * window.length:
+    used = {feed for among in feeds.values() for feed in among} or set(watched)
+    if not own and hours(used) < _GLIMPSE * window.length:
         return Side(since=window.since, until=window.until)
     return Side(
         since=window.since,
         until=window.until,
         counts=own,
         hours={service: hours(among) for service, among in feeds.items()},
-        watched=hours(used or set(watched)),
-        thin=sorted(feed for feed in used or watched if hours({feed}) < 0.9 * window.length),
+        watched=hours(used),
+        thin=sorted(feed for feed in used if hours({feed}) < 0.9 * window.length),
     )

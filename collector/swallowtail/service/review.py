@@ -47,14 +47,16 @@ def evidence(service: Service, params: Period) -> Evidence:
     patterns = {pattern for source in service.config.sources for pattern in source.patterns}
     with service.store.reader() as rows:
         alerts, specimens = queries.alerts(rows), queries.specimens(rows)
-        prints = [a.subject for a in alerts if a.is_open and a.rule in decay.RULES and not a.tag]
+        fingerprints = [
+            a.subject for a in alerts if a.is_open and a.rule in decay.RULES and not a.tag
+        ]
         acknowledged, last_acknowledged = review.acknowledgements(rows)
         return Evidence(
             since=period.since,
             now=now,
             days=days,
-            activity=_activity(rows, period, days, prints),
-            causes=convert(review.causes(rows, _during(period), prints), list[Cause]),
+            activity=_activity(rows, period, days, fingerprints),
+            causes=convert(review.causes(rows, _during(period), fingerprints), list[Cause]),
             older_causes=_older_causes(rows, period, alerts, specimens),
             feeds=_feeds(service, rows, period, days),
             ledgers=ledgers(rows, patterns),
@@ -78,13 +80,14 @@ def _during(window: Window, scope: Pair | None = None) -> EventFilter:
     )
 
 
-def _activity(rows: Rows, period: Window, days: int, prints: list[str]) -> dict[str, Activity]:
-    current = {row["key"]: row for row in review.totals(rows, _during(period), prints)}
-    before = {
-        r["key"]: r["failures"] for r in review.totals(rows, _during(period.before()), prints)
-    }
+def _activity(
+    rows: Rows, period: Window, days: int, fingerprints: list[str]
+) -> dict[str, Activity]:
+    current = {row["key"]: row for row in review.totals(rows, _during(period), fingerprints)}
+    earlier = review.totals(rows, _during(period.before()), fingerprints)
+    before = {row["key"]: row["failures"] for row in earlier}
     found = {}
-    for row in review.histories(rows, epoch_hour(period.until), days, prints):
+    for row in review.histories(rows, epoch_hour(period.until), days, fingerprints):
         key, by_age = row["key"], dict(row["recent"] or ())
         found[key] = Activity(
             **current.get(key, {"key": key}),
@@ -101,10 +104,11 @@ def _older_causes(
 ) -> list[Cause]:
     """An alert can stay open for longer than the period, and its finding must still cite a line."""
     ends = {each.engine: each.last_seen for each in sorted(specimens, key=lambda s: s.last_seen)}
-    wanted = [(None, end) for end in ends.values() if end < period.since]
-    tagged = [(a.tag, a.last_seen) for a in alerts if a.is_open and a.tag and not a.specimen]
+    moments: list[tuple[str | None, datetime]] = [(None, end) for end in ends.values()]
+    moments += [(a.tag, a.last_seen) for a in alerts if a.is_open and a.tag and not a.specimen]
+    wanted = [(tag, end) for tag, end in moments if end < period.since]
     found = []
-    for tag, end in [*wanted, *(e for e in tagged if e[1] < period.since)][:_OLDER_CAUSES]:
+    for tag, end in wanted[:_OLDER_CAUSES]:
         last = EventFilter(tag=tag, corruption=tag is None, since=end, until=sides.up_to(end))
         found += review.causes(rows, last, [])
     return convert(found, list[Cause])
@@ -142,16 +146,17 @@ def _feeds(service: Service, rows: Rows, period: Window, days: int) -> list[Feed
 
 @call("compare")
 def compare(service: Service, params: Pair) -> Sides:
-    windows = {".." in each for each in (params.baseline, params.candidate) if each is not None}
-    if len(windows) > 1:
+    named = [each for each in (params.baseline, params.candidate) if each is not None]
+    windows = [each for each in named if ".." in each]
+    if windows and windows != named:
         raise UsageError('Compare two releases, or two windows such as "14d..7d" and "7d..".')
     with service.store.reader() as rows:
-        if True in windows:
+        if windows:
             return _windows(service, rows, params)
         until = sides.up_to(service.clock())  # a wrongly dated record is not the newest release
         scope = EventFilter(service=params.service, host=params.host, until=until)
         stints = convert(review.stints(rows, scope), list[Stint])
-        if stints or windows:
+        if stints or named:
             return _releases(service, rows, params, stints)
         return _windows(service, rows, params)
 

@@ -26,6 +26,16 @@ SELECT key, failures, time, error_type, left(error, 300) AS error, left(message,
     corruption, contention, source, line
 FROM chosen JOIN events USING (id) ORDER BY failures DESC, id
 """
+_HISTORIES = f"""
+WITH days AS (
+    SELECT {_KEY} AS key, least(floor((? - epoch(hour) / 3600) / 24), ?)::BIGINT AS age,
+        sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds
+    FROM hourly GROUP BY key, age
+)
+SELECT key, sum(failures)::BIGINT AS failures, list_distinct(flatten(list(feeds))) AS feeds,
+    list([age, failures]) FILTER (age >= 0 AND age < ?) AS recent
+FROM days GROUP BY key ORDER BY key
+"""
 _STINTS = """
 WITH hours AS (
     SELECT host, service, version, hour, min(first_seen) AS first, max(last_seen) AS last,
@@ -68,7 +78,7 @@ def _floor(moment: datetime) -> datetime:
 def totals(rows: Rows, filter: EventFilter, fingerprints: Collection[str]) -> list[Row]:
     counted, values = _counted(filter)
     return rows.dicts(
-        f"SELECT {_KEY} AS key, sum(events)::BIGINT AS events, sum(failures)::BIGINT AS failures, "
+        f"SELECT {_KEY} AS key, sum(failures)::BIGINT AS failures, "
         "max(last_failure) AS last_failure, "
         "coalesce(list_sort(list(DISTINCT host) FILTER (failures > 0)), []) AS hosts "
         f"FROM {counted} GROUP BY key",
@@ -90,17 +100,7 @@ def by_service(rows: Rows, filter: EventFilter) -> list[Row]:
 
 def histories(rows: Rows, last_hour: int, days: int, fingerprints: Collection[str]) -> list[Row]:
     """For each key ever seen: its feeds, and its failures in each 24 hours up to `last_hour`."""
-    return rows.dicts(
-        "SELECT key, sum(failures)::BIGINT AS failures, list_distinct(flatten(list(feeds))) "
-        "AS feeds, list([age, failures]) FILTER (age >= 0 AND age < ?) AS recent FROM ("
-        f"SELECT {_KEY} AS key, least(floor((? - epoch(hour) / 3600) / 24), ?)::BIGINT AS age, "
-        "sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds FROM hourly "
-        "GROUP BY key, age) GROUP BY key ORDER BY key",
-        days,
-        fingerprints,
-        last_hour,
-        days,
-    )
+    return rows.dicts(_HISTORIES, fingerprints, last_hour, days, days)
 
 
 def causes(rows: Rows, filter: EventFilter, fingerprints: Collection[str]) -> list[Row]:
