@@ -55,6 +55,9 @@ def test_the_demos_incidents_come_first_with_and_without_a_collector(tmp_path):
     assert "thumbnail_resize_failed" in trends[1]
     assert "<svg" in html
     assert not re.search(r'<script|src=|url\(|@import|href="(?!#|data:)', html)
+    (finding,) = run(demo, "audit", status=1).stdout.splitlines()
+    assert re.match(r'forum.py:\d+: unregistered-tag "kg_triple_skipped"', finding)
+    assert "Not found in the scanned source" not in markdown
 
     with Running(demo, "--no-dashboard"):
         again = run(demo, "report", "--limit", "2").stdout
@@ -62,6 +65,12 @@ def test_the_demos_incidents_come_first_with_and_without_a_collector(tmp_path):
     assert titles(again) == [corruption, retry]
     assert " 0 new, " in again
     assert gate.startswith("**Fail.** Over ceiling: `search_index_timeout`.")
+
+
+def test_the_demo_explains_a_folder_that_it_cannot_make(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(UsageError, match="Give the demo a new folder"):
+        run(tmp_path, "demo", "--once", "--keep", "file/demo")
 
 
 def test_with_nothing_at_all_neither_command_claims_health(tmp_path):

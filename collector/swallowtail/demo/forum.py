@@ -15,9 +15,10 @@ from pathlib import Path
 import structlog
 
 from swallowtail import swallow
-from swallowtail.demo.history import LATEST_RELEASE, rates
+from swallowtail.demo.history import LATEST_RELEASE, error_under, rates
 
 _PAUSE = 2.0
+_RNG = random.Random()
 
 
 class Forum:
@@ -73,29 +74,43 @@ class Forum:
             for service in ("indexer", "planner", "mailer"):
                 self.nightly_job(service)
 
+    def chores(self) -> None:
+        """These go well today. Their failures are in the generated history, if anywhere."""
+        log = self.log.bind(service="forum")
+        with swallow("pr_outcome_entry_failed", logger=log, pr_number=4313):
+            log.info("pr_outcome_recorded", pr_number=4313)
+        with swallow("workflow_ttl_sweep", logger=log):
+            log.info("workflow_ttl_sweep", closed=3)
+        with swallow("newsletter_send_failed", OSError, logger=log):
+            log.info("Sent the newsletter")
+        with swallow("stake_refund_failed", logger=log):
+            log.info("Refunded a stake")
+
     def serve_a_page(self) -> None:
         log = self.log.bind(service="forum")
         with swallow("search_index_timeout", TimeoutError, logger=log):
-            _fail_sometimes(
-                "search_index_timeout", TimeoutError("shard 2 did not answer in 800 ms")
-            )
+            _fail_sometimes("search_index_timeout")
         with swallow("thumbnail_resize_failed", MemoryError, logger=log):
-            _fail_sometimes(
-                "thumbnail_resize_failed", MemoryError("cannot allocate 4096 KiB for upload 7")
-            )
-        with swallow("logo_fetch_failed", ConnectionError, logger=log):
-            _fail_sometimes("logo_fetch_failed", ConnectionResetError("connection reset by peer"))
-        log.info(f"GET /posts/{random.randrange(90000)} 200")
+            _fail_sometimes("thumbnail_resize_failed")
+        with swallow("logo_fetch_failed", OSError, logger=log):
+            _fail_sometimes("logo_fetch_failed")
+        # Left out of the registry on purpose, for `audit` to find and `draft` to propose.
+        with swallow("kg_triple_skipped", ValueError, logger=log):
+            # domain: degrade-silently - One fact is missing from the knowledge graph.
+            _fail_sometimes("kg_triple_skipped")
+        log.info(f"GET /posts/{_RNG.randrange(90000)} 200")
 
 
-def _fail_sometimes(tag: str, error: Exception) -> None:
-    if random.random() < rates(0)[tag] * _PAUSE / 3600:
-        raise error
+def _fail_sometimes(tag: str) -> None:
+    """As often as it does at the end of the generated history."""
+    if _RNG.random() < rates(0)[tag] * _PAUSE / 3600:
+        raise error_under(tag, _RNG)
 
 
 def main(folder: Path, *, once: bool) -> None:
     forum = Forum(folder)
     forum.create_databases()
+    forum.chores()
     forum.nightly_job("indexer")
     forum.incident()
     while not once and not select.select([sys.stdin], [], [], _PAUSE)[0]:

@@ -13,6 +13,13 @@ MALFORMED, LOCKED = "database disk image is malformed", "database is locked"
 _SERVICES = ("indexer", "planner", "mailer", "scout", "ledger", "archivist")
 _RELEASES = ((DAYS, "2.0.0"), (44, "2.1.0"), (30, "2.2.0"), (16, "2.3.0"), (2, "2.4.0"))
 LATEST_RELEASE = _RELEASES[-1][1]
+_MODULES = {
+    "search_index_timeout": "search",
+    "thumbnail_resize_failed": "media",
+    "logo_fetch_failed": "theme",
+    "workflow_ttl_sweep": "workflows",
+    "kg_triple_skipped": "graph",
+}
 
 Line = tuple[datetime, str, dict[str, Any]]  # when, on which host, and the record
 
@@ -43,32 +50,31 @@ def rates(days_ago: float) -> dict[str, float]:
     }
 
 
-def _error(tag: str, rng: random.Random) -> dict[str, Any]:
+def error_under(tag: str, rng: random.Random) -> Exception:
+    """A typical error for one of the tags in `rates`."""
     number = rng.randrange(1000, 9999)
-    kind, text, place = {
-        "search_index_timeout": (
-            "TimeoutError",
-            f"shard {number % 4} did not answer in 800 ms",
-            "search",
-        ),
-        "thumbnail_resize_failed": (
-            "MemoryError",
-            f"cannot allocate {number} KiB for upload {number * 7}",
-            "media",
+    errors: dict[str, Exception] = {
+        "search_index_timeout": TimeoutError(f"shard {number % 4} did not answer in 800 ms"),
+        "thumbnail_resize_failed": MemoryError(
+            f"cannot allocate {number} KiB for upload {number * 7}"
         ),
         "logo_fetch_failed": rng.choice(
-            [
-                ("ConnectionResetError", "connection reset by peer", "theme"),
-                ("TimeoutError", "timed out", "theme"),
-            ]
+            [ConnectionResetError("connection reset by peer"), TimeoutError("timed out")]
         ),
-        "workflow_ttl_sweep": ("KeyError", "'deadline'", "workflows"),
-        "kg_triple_skipped": ("ValueError", f"malformed JSON in post {number}", "graph"),
-    }[tag]
-    frame = f'  File "/srv/forum/{place}.py", line {len(tag) * 7}, in run\n    return step(request)'
+        "workflow_ttl_sweep": KeyError("deadline"),
+        "kg_triple_skipped": ValueError(f"malformed JSON in post {number}"),
+    }
+    return errors[tag]
+
+
+def _failure(tag: str, rng: random.Random) -> dict[str, Any]:
+    error = error_under(tag, rng)
+    frame = f'File "/srv/forum/{_MODULES[tag]}.py", line {len(tag) * 7}, in run'
+    trace = f"Traceback (most recent call last):\n  {frame}\n    return step(request)\n"
     return {
-        "error": text,
-        "exception": f"Traceback (most recent call last):\n{frame}\n{kind}: {text}",
+        "event": tag,
+        "error": str(error),
+        "exception": f"{trace}{type(error).__name__}: {error}",
     }
 
 
@@ -78,7 +84,7 @@ def _everyday(rng: random.Random, now: datetime) -> Iterator[Line]:
         cycle = 1 + 0.45 * math.sin((start.hour - 9) / 24 * math.tau)
         for tag, rate in rates(hours_ago / 24).items():
             for time in _arrivals(rng, start, rate * cycle):
-                yield time, rng.choice(("web-1", "web-2")), {"event": tag, **_error(tag, rng)}
+                yield time, rng.choice(("web-1", "web-2")), _failure(tag, rng)
         for time in _arrivals(rng, start, 0.15):
             said = f"Could not render post {rng.randrange(90000)}: unbalanced quote"
             yield time, "web-2", {"level": "error", "message": said}

@@ -4,9 +4,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from swallowtail.alerting.lifecycle import resolve
 from swallowtail.clock import system_clock
@@ -22,6 +23,7 @@ from swallowtail.runtime.run import run
 from swallowtail.store.database import Store
 
 _HERE = Path(__file__).parent
+_INCIDENT = "A real application now damages its SQLite file, swallows the errors, and carries on."
 _SETTINGS = """\
 [server]
 listen = "127.0.0.1:0"
@@ -36,10 +38,8 @@ paths = ["forum.py"]
 
 def play(*, once: bool, keep: Path | None, port: int | None) -> int:
     with ExitStack() as stack:
-        folder = keep or Path(
-            stack.enter_context(tempfile.TemporaryDirectory(prefix="swallowtail-demo-"))
-        )
-        files = _set_stage(folder.absolute(), port)
+        folder = keep or stack.enter_context(TemporaryDirectory(prefix="swallowtail-demo-"))
+        files = _set_stage(Path(folder).absolute(), port)
         stack.enter_context(on_signals(stop := Stop()))
         _narrate(f"Reading {history.DAYS} days of generated history.")
         failed = _ingest(files, stop, notify=False)
@@ -47,17 +47,9 @@ def play(*, once: bool, keep: Path | None, port: int | None) -> int:
             return 1
         _close_the_past(files)
         if not once:
-            run(
-                files,
-                (),
-                stop,
-                dashboard=True,
-                started=lambda each: _start_forum(each, files, stack),
-            )
+            run(files, (), stop, dashboard=True, started=partial(_start_forum, files, stack))
             return 0
-        _narrate(
-            "A real application now damages its SQLite file, swallows the errors, and carries on."
-        )
+        _narrate(_INCIDENT)
         subprocess.run([*_forum(files), "--once"], check=True)
         failed |= _ingest(files, stop, notify=True)
         _narrate(
@@ -67,9 +59,13 @@ def play(*, once: bool, keep: Path | None, port: int | None) -> int:
 
 
 def _set_stage(folder: Path, port: int | None) -> ConfigFiles:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} is not empty. Give the demo a new folder.")
-    (folder / "logs").mkdir(parents=True)
+    remedy = "Give the demo a new folder."
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise UsageError(f"{folder} is not empty. {remedy}")
+        (folder / "logs").mkdir(parents=True)
+    except OSError as error:
+        raise UsageError(f"{folder}: {error.strerror}. {remedy}") from None
     dashboard = "" if port is None else f'\n[dashboard]\nlisten = "127.0.0.1:{port}"\n'
     (folder / "swallowtail.toml").write_text(_SETTINGS + dashboard)
     for name in ("tags.toml", "forum.py"):
@@ -100,10 +96,10 @@ def _forum(files: ConfigFiles) -> list[str]:
     return [sys.executable, "-P", "-m", "swallowtail.demo.forum", str(files.path.parent)]
 
 
-def _start_forum(collector: Collector, files: ConfigFiles, stack: ExitStack) -> None:
+def _start_forum(files: ConfigFiles, stack: ExitStack, collector: Collector) -> None:
     _narrate(f"The dashboard is at {collector.dashboard}")
     _narrate(f"Commands work too: swallowtail alerts --config {shlex.quote(str(files.path))}")
-    _narrate("A real application now damages its SQLite file, swallows the errors, and carries on.")
+    _narrate(_INCIDENT)
     _narrate("Ctrl-C ends the demo.")
     forum = subprocess.Popen(_forum(files), stdin=subprocess.PIPE, start_new_session=True)
     stack.enter_context(forum)
