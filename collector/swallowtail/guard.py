@@ -1,6 +1,8 @@
 """`swallow`: skip a step that fails, log one event that says so, and carry on.
 
 This file imports only the standard library and stands alone, so an application may copy it.
+It has three parts: `swallow` decides what to catch, `_Event` writes the record to any of three
+kinds of logger, and `_Throttle` counts repeats.
 """
 
 import atexit
@@ -30,6 +32,8 @@ _OWN_FIELDS = {"tag", "event", "error", "error_type", "exception", "exc_info", "
 _RESERVED = {*_OWN_FIELDS, "self", "method_name", "message", "msg"}
 _RECORD_ATTRIBUTES = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "asctime"}
 _MAX_KINDS = 8  # of error under one tag, each throttled apart; any more share one window
+_MAX_CAUSES = 8
+_MAX_TEXT = 4000
 
 
 @dataclass(eq=False)
@@ -74,6 +78,7 @@ class swallow:
         seconds = throttle.total_seconds() if isinstance(throttle, timedelta) else throttle
         self._period = float(seconds or 0)
         self._default = default
+        # Each open block's outcome, and the error that was already being handled when it began.
         # By thread and calling frame, which tell apart the tasks and generators that share a guard.
         self._open: dict[tuple[int, int], list[tuple[Outcome, BaseException | None]]] = {}
 
@@ -217,7 +222,7 @@ def _key(name: str) -> str:
 
 def _text(value: object) -> str:
     try:
-        return str(value)[:4000].encode("utf-8", "backslashreplace").decode()
+        return str(value)[:_MAX_TEXT].encode("utf-8", "backslashreplace").decode()
     except Exception:  # domain: info - the rest of the event is still worth having
         return f"<unprintable {type(value).__name__}>"
 
@@ -232,7 +237,7 @@ def _plain(value: object) -> object:
     return _text(value)
 
 
-_logging = threading.local()
+_this_thread = threading.local()
 
 
 @dataclass
@@ -248,20 +253,20 @@ class _Event:
         for each in chain:
             inner = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
             cause = each.__cause__ if each.__suppress_context__ else each.__context__
-            chain += filter(None, [*inner, cause][: 9 - len(chain)])
+            chain += filter(None, [*inner, cause][: 1 + _MAX_CAUSES - len(chain)])
         causes = "; ".join(f"{type(each).__name__}: {_text(each)}" for each in chain[1:])
         return replace(self, fields={"exception.cause": causes, **self.fields}) if causes else self
 
     def log(self, error: BaseException | None = None) -> None:
-        nested = getattr(_logging, "busy", False)  # a log handler may itself use the guard
-        _logging.busy = True
+        nested = getattr(_this_thread, "logging", False)  # a log handler may use the guard too
+        _this_thread.logging = True
         try:
             (self._to_stderr if nested else self._to_logger)(error)
         except Exception:  # domain: info - the event goes to stderr instead
             with contextlib.suppress(Exception):  # domain: info - nowhere is left to say it
                 self._to_stderr(error)
         finally:
-            _logging.busy = nested
+            _this_thread.logging = nested
 
     def _line(self) -> str:
         """The fields go in the message too, because most formatters drop `extra`."""
@@ -285,7 +290,7 @@ class _Event:
         logger = self.logger or logging.getLogger("swallowtail.guard")
         if self.logger is None and logger.disabled:  # as `dictConfig` does unless told not to
             logger = logging.getLogger()
-        depth, frame = 1, sys._getframe()
+        depth, frame = 1, sys._getframe()  # the record names the first caller outside this file
         while frame.f_back and frame.f_globals is globals():
             depth, frame = depth + 1, frame.f_back
         trace = None if error is None else (type(error), error, error.__traceback__)
@@ -320,6 +325,8 @@ class _Event:
 
 @dataclass
 class _Window:
+    """The time in which one kind of error is only counted."""
+
     ends: float
     latest: _Event
     held: int = 0
@@ -369,12 +376,15 @@ class _Throttle:
         self._exiting = True
         self.flush()
 
-    def _start_timer(self, window: _Window, seconds: float) -> bool:
+    def _close_at_exit(self) -> None:
         if not self._hooked:
             self._hooked = True
             atexit.register(self.close)  # again, so as to run before the logger's own shutdown
             if util := sys.modules.get("multiprocessing.util"):  # its children skip `atexit`
                 util.Finalize(None, self.close, exitpriority=100)
+
+    def _start_timer(self, window: _Window, seconds: float) -> bool:
+        self._close_at_exit()
         timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._release, [window])
         timer.daemon = True
         with contextlib.suppress(RuntimeError):  # domain: info - no thread, so nothing is held back
