@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,6 +15,9 @@ from swallowtail.config import Config, ConfigFiles
 from swallowtail.datadir import DataDir, Lock
 from swallowtail.errors import ConfigError, StoreBusyError
 
+if TYPE_CHECKING:
+    from swallowtail.service import Service
+
 _PATIENCE = 60.0
 
 
@@ -24,16 +27,17 @@ def claim(folder: DataDir, *, resident_only: bool = False) -> Iterator[Client | 
     folder.create()
     lock, deadline = Lock(folder.store_lock), time.monotonic() + _PATIENCE
     while not lock.acquire():
-        if (client := _answering(folder)) and (client.endpoint.resident or not resident_only):
+        client = _answering(folder)
+        if client is None:
+            if time.monotonic() > deadline:
+                raise StoreBusyError(
+                    f"Another swallowtail command has held {folder.path} for a minute. "
+                    "Wait for it to end, and try again."
+                )
+            folder.ask_for_endpoint()
+        elif client.endpoint.resident or not resident_only:
             yield client
             return
-        if client is None and time.monotonic() > deadline:
-            raise StoreBusyError(
-                f"Another swallowtail command has held {folder.path} for a minute. "
-                "Wait for it to end, and try again."
-            )
-        if client is None:
-            folder.ask_for_endpoint()
         time.sleep(0.05)
     try:
         folder.withdraw()  # a collector that was killed leaves its address behind
@@ -44,10 +48,13 @@ def claim(folder: DataDir, *, resident_only: bool = False) -> Iterator[Client | 
 
 def _answering(folder: DataDir) -> Client | None:
     endpoint = folder.endpoint()
+    if endpoint is None:
+        return None
     try:
-        return Client(endpoint, None) if endpoint and Client(endpoint, 5).get("ping") else None
+        Client(endpoint, timeout=5).get("ping")
     except UnreachableError:  # domain: info - it is starting or stopping, and the caller waits
         return None
+    return Client(endpoint, timeout=None)
 
 
 @contextmanager
@@ -77,7 +84,7 @@ def open_access(config_file: Path | None, *, create: bool = False) -> Iterator[A
 class Local:
     """The same calls as the API's, on a store that this process holds."""
 
-    def __init__(self, service: Any) -> None:
+    def __init__(self, service: "Service") -> None:
         self.service = service
 
     def get(self, name: str, /, **params: Any) -> Any:

@@ -14,7 +14,7 @@ import typer
 from swallowtail.cli import options
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import print_rows, say
-from swallowtail.clock import format_moment, parse_duration, system_clock
+from swallowtail.clock import format_moment, system_clock
 from swallowtail.datadir import DataDir, Lock
 from swallowtail.errors import StoreBusyError, StoreError, SwallowtailError, UsageError
 from swallowtail.text import plural
@@ -30,9 +30,13 @@ class Format(StrEnum):
     parquet = "parquet"
 
 
-_SUFFIXES = {f".{each}": each for each in Format} | dict.fromkeys(
-    (".json", ".ndjson"), Format.jsonl
-)
+_SUFFIXES = {
+    ".csv": Format.csv,
+    ".jsonl": Format.jsonl,
+    ".ndjson": Format.jsonl,
+    ".json": Format.jsonl,
+    ".parquet": Format.parquet,
+}
 
 
 def sql(
@@ -49,7 +53,7 @@ def sql(
     from swallowtail.keeping.query import ask
     from swallowtail.keeping.staging import taken
 
-    seconds = _seconds(timeout)
+    seconds = max(options.duration("--timeout", timeout).total_seconds(), 0.001)  # 0 is no timer
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
     with open_access(config) as access:
         staged = access.post("stage-query")
@@ -59,13 +63,6 @@ def sql(
     print_rows(rows, answer.columns, as_json=as_json, empty="No rows.")
     if answer.cut:
         say(f"There is more than {plural(limit, 'row')}. Raise --limit, or use `export`.")
-
-
-def _seconds(timeout: str) -> float:
-    try:
-        return max(parse_duration(timeout).total_seconds(), 0.001)
-    except ValueError as error:
-        raise UsageError(f"--timeout: {error}") from None
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:
@@ -86,10 +83,8 @@ def export(
     service: options.Service = None,
     since: options.Since = None,
     until: options.Until = None,
-    search: Annotated[
-        str | None, typer.Option(help="Text in the message, error or fields.")
-    ] = None,
-    failures: Annotated[bool, typer.Option("--failures", help="Leave out successes.")] = False,
+    search: options.Search = None,
+    failures: options.Failures = False,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="The newest N; 0 is all.")] = 0,
     force: Force = False,
     config: ConfigOption = None,
@@ -100,8 +95,7 @@ def export(
     format = format or (Format.jsonl if file == _STDOUT else _SUFFIXES.get(file.suffix.lower()))
     if format is None:
         raise UsageError(f"{file}: end the name in .csv, .jsonl or .parquet, or give --format.")
-    filters: dict[str, Any] = {"tag": tag, "domain": domain, "host": host, "service": service}
-    filters |= {"since": since, "until": until, "search": search, "failure": failures or None}
+    filters = options.event_filters(tag, domain, host, service, since, until, search, failures)
     with (
         _writing(file, force=force, binary=format == Format.parquet) as out,
         _staged(config, "stage-export", limit=limit, **filters) as staged,

@@ -7,7 +7,12 @@ import typer
 
 from swallowtail.cli import options
 from swallowtail.cli.options import ConfigOption, JsonOption
-from swallowtail.cli.output import cell, print_json, print_rows, say
+from swallowtail.cli.output import cell, print_json, print_rows, say, to_the_second
+
+_ALERT_KEYS = (
+    "id summary state severity rule tag domain owner count hosts services first_seen last_seen "
+    "at_risk sample withheld runbook url"
+)
 
 
 def events(
@@ -17,10 +22,8 @@ def events(
     service: options.Service = None,
     since: options.Since = None,
     until: options.Until = None,
-    search: Annotated[
-        str | None, typer.Option(help="Text in the message, error or fields.")
-    ] = None,
-    failures: Annotated[bool, typer.Option("--failures", help="Leave out successes.")] = False,
+    search: options.Search = None,
+    failures: options.Failures = False,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="0 is all.")] = 50,
     count: Annotated[bool, typer.Option("--count", help="Print only how many match.")] = False,
     as_json: JsonOption = False,
@@ -29,9 +32,7 @@ def events(
     """List stored events, newest first."""
     from swallowtail.cli.access import all_events, open_access
 
-    filters: dict[str, Any] = {"tag": tag, "domain": domain, "host": host, "service": service}
-    filters |= {"since": options.pinned(since), "until": options.pinned(until)}
-    filters |= {"search": search, "failure": failures or None}
+    filters = options.event_filters(tag, domain, host, service, since, until, search, failures)
     with open_access(config) as access:
         if count:
             print(access.get("count", **filters))
@@ -71,8 +72,7 @@ def alerts(
 
 
 def _print_alert(alert: dict[str, Any]) -> None:
-    keys = "id summary state severity rule tag domain owner count hosts services first_seen "
-    for key in (keys + "last_seen at_risk sample withheld runbook url").split():
+    for key in _ALERT_KEYS.split():
         if alert[key] not in (None, []):
             print(f"{key.replace('_', ' '):11}{cell(alert[key])}")
     for line in alert["details"]:
@@ -134,9 +134,8 @@ def _overview(status: dict[str, Any]) -> list[tuple[str, str]]:
         lines += [(flaw["outcome"], describe_flaw(flaw)) for flaw in source["flaws"]]
         for gap in source["gaps"]:
             size = "an unknown amount" if gap["bytes"] is None else f"{gap['bytes']:,} bytes"
-            lines.append(
-                ("gap", f"{source['source']}: {size} at {gap['time'][:19]}Z: {gap['reason']}")
-            )
+            when = to_the_second(gap["time"])
+            lines.append(("gap", f"{source['source']}: {size} at {when}: {gap['reason']}"))
     return lines
 
 

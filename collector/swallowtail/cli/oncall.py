@@ -2,61 +2,57 @@
 
 import getpass
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from swallowtail.cli.options import ConfigOption, JsonOption
-from swallowtail.cli.output import cell, print_json, print_rows, say
+from swallowtail.cli.output import cell, print_json, print_rows, say, to_the_second
 from swallowtail.errors import ConfigError, UsageError
+
+if TYPE_CHECKING:
+    from swallowtail.store.database import Store
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The alert, such as A17.")]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="The default is your login name.")]
 Note = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="For the timeline.")]
 
 
-def ack(
-    id: Id,
-    by: By = None,
-    reason: Note = None,
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-) -> None:
-    """Take an alert, which stops its reminders and its ladder."""
-    _act("ack", id, by, reason, as_json, config)
+def _alert_command(action: str, help: str) -> Callable[..., None]:
+    """The command that makes the call `action` on one alert."""
+
+    def command(
+        id: Id,
+        by: By = None,
+        reason: Note = None,
+        as_json: JsonOption = False,
+        config: ConfigOption = None,
+    ) -> None:
+        from swallowtail.cli.access import Local, open_access
+
+        with open_access(config) as access:
+            changed = access.post(action, id=id, by=by or _login(), note=reason)
+            if not changed:
+                say(f"{id} is {access.get('alert', id=id)['alert']['state']} already.")
+            elif isinstance(access, Local):
+                _pass_on(access.service.store, config)
+        if as_json:
+            print_json(changed)
+            return
+        for alert in changed:
+            print(f"{alert['id']} {alert['state']}: {cell(alert['summary'])}")
+
+    command.__name__, command.__doc__ = action, help  # typer names and describes it by these
+    return command
 
 
-def resolve(
-    id: Id,
-    by: By = None,
-    reason: Note = None,
-    as_json: JsonOption = False,
-    config: ConfigOption = None,
-) -> None:
-    """Close an alert. If it comes back, that is a regression."""
-    _act("resolve", id, by, reason, as_json, config)
+ack = _alert_command("ack", "Take an alert, which stops its reminders and its ladder.")
+resolve = _alert_command("resolve", "Close an alert. If it comes back, that is a regression.")
 
 
-def _act(
-    action: str, id: str, by: str | None, note: str | None, as_json: bool, config: Path | None
-) -> None:
-    from swallowtail.cli.access import Local, open_access
-
-    with open_access(config) as access:
-        changed = access.post(action, id=id, by=by or _login(), note=note)
-        if not changed:
-            say(f"{id} is {access.get('alert', id=id)['alert']['state']} already.")
-        elif isinstance(access, Local):
-            _pass_on(access.service.store, config)
-    if as_json:
-        print_json(changed)
-        return
-    for alert in changed:
-        print(f"{alert['id']} {alert['state']}: {cell(alert['summary'])}")
-
-
-def _pass_on(store: Any, config: Path | None) -> None:
+def _pass_on(store: "Store", config: Path | None) -> None:
     """With no collector running, it falls to this command to tell PagerDuty or Alertmanager."""
     from swallowtail.config import ConfigFiles
     from swallowtail.runtime.ingest import pass_on_changes
@@ -107,7 +103,7 @@ def silence(
     if as_json:
         print_json([made])
     else:
-        print(f"{made['id']} {'ended' if end else 'ends'} at {made['ends'][:19]}Z")
+        print(f"{made['id']} {'ended' if end else 'ends'} at {to_the_second(made['ends'])}")
 
 
 def silences(as_json: JsonOption = False, config: ConfigOption = None) -> None:

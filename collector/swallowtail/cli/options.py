@@ -1,11 +1,12 @@
 """Options that several commands share."""
 
+from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from swallowtail.clock import parse_moment, system_clock
+from swallowtail.clock import parse_duration, parse_moment, system_clock
 from swallowtail.errors import UsageError
 
 ConfigOption = Annotated[
@@ -19,6 +20,38 @@ Host = Annotated[str | None, typer.Option(help="Only this host.")]
 Service = Annotated[str | None, typer.Option(help="Only this service.")]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help='Such as "24h" or "2026-05-01".')]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Written like --since.")]
+Search = Annotated[str | None, typer.Option(help="Text in the message, error or fields.")]
+Failures = Annotated[bool, typer.Option("--failures", help="Leave out successes.")]
+
+
+def event_filters(
+    tag: Tag,
+    domain: Domain,
+    host: Host,
+    service: Service,
+    since: Since,
+    until: Until,
+    search: Search,
+    failures: Failures,
+) -> dict[str, Any]:
+    """The options of `events` and `export`, as the parameters of a call."""
+    return {
+        "tag": tag,
+        "domain": domain,
+        "host": host,
+        "service": service,
+        "since": pinned(since),
+        "until": pinned(until),
+        "search": search,
+        "failure": failures or None,
+    }
+
+
+def duration(flag: str, text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
 
 
 def pinned(when: str | None) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from swallowtail.text import one_line
+from swallowtail.text import one_line, shorten
 
 Row = Mapping[str, Any]
 
@@ -42,6 +42,11 @@ def cell(value: object) -> str:
     return one_line(",".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
+def to_the_second(time: str) -> str:
+    """An RFC 3339 time in UTC, without its fraction."""
+    return time[:19] + "Z"
+
+
 def _print_table(rows: list[Row], columns: Sequence[str], empty: str) -> None:
     from rich.console import Console
     from rich.table import Table
@@ -61,6 +66,5 @@ def _print_table(rows: list[Row], columns: Sequence[str], empty: str) -> None:
 
 
 def _brief(text: str) -> str:
-    if len(text) >= 20 and text[10] == "T" and text.endswith("Z") and text[:4].isdigit():
-        return text[:19] + "Z"
-    return text if len(text) <= 160 else text[:159] + "…"
+    is_time = len(text) >= 20 and text[:4].isdigit() and text[10] == "T" and text.endswith("Z")
+    return to_the_second(text) if is_time else shorten(text, 160)

@@ -42,13 +42,9 @@ def preview(
 
     with _as_file(path) as file:
         notes = explain(loaded, file, system_clock())
+        wanted = (note for note in notes if not kept or note.verdict != "passed")
         print_rows(
-            map(
-                row,
-                itertools.islice(
-                    (n for n in notes if not kept or n.verdict != "passed"), limit or None
-                ),
-            ),
+            map(row, itertools.islice(wanted, limit or None)),
             ("line", "verdict", "tag", "domain", "failure", "corruption", "reason", "message"),
             as_json=as_json,
             empty="The file has no records.",
@@ -58,7 +54,8 @@ def preview(
 @contextmanager
 def _as_file(path: str) -> Iterator[str]:
     """A pipe is saved for the length of the command."""
-    if not split_paths([path])[1]:
+    _, pipes = split_paths([path])
+    if not pipes:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:

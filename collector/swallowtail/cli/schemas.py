@@ -11,6 +11,7 @@ from swallowtail.audit import Finding
 from swallowtail.config.registry import Registry
 from swallowtail.config.settings import Settings
 from swallowtail.config.timelines import Timelines
+from swallowtail.config.values import Section
 from swallowtail.model.alerts import Specimen
 from swallowtail.model.notices import AlertReport, Notice
 from swallowtail.model.outputs import EventOut, Status, TagOut
@@ -18,14 +19,25 @@ from swallowtail.store.database import Store
 from swallowtail.store.migrations import describe
 
 _DRAFT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+_FILES: dict[str, type[Section]] = {
+    "swallowtail": Settings,
+    "tags": Registry,
+    "timelines": Timelines,
+}
+_OUTPUTS = {
+    "event": EventOut,
+    "alert": AlertReport,
+    "specimen": Specimen,
+    "finding": Finding,
+    "webhook": Notice,
+    "tag": TagOut,
+    "status": Status,
+}
 
 
 def contracts() -> dict[str, str]:
-    files = {"swallowtail": Settings, "tags": Registry, "timelines": Timelines}
-    outputs = {"event": EventOut, "alert": AlertReport, "specimen": Specimen, "finding": Finding}
-    outputs |= {"webhook": Notice, "tag": TagOut, "status": Status}
-    schemas = {name: _without_defaults(model.model_json_schema()) for name, model in files.items()}  # type: ignore[attr-defined]
-    schemas |= {name: msgspec.json.schema(shape) for name, shape in outputs.items()}
+    schemas = {name: _without_defaults(model.model_json_schema()) for name, model in _FILES.items()}
+    schemas |= {name: msgspec.json.schema(shape) for name, shape in _OUTPUTS.items()}
     texts = {
         f"{name}.schema.json": json.dumps(_DRAFT | each, indent=2) + "\n"
         for name, each in schemas.items()

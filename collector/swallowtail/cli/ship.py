@@ -10,10 +10,9 @@ from urllib.parse import urlsplit
 
 import typer
 
-from swallowtail.cli.options import ConfigOption
+from swallowtail.cli.options import ConfigOption, duration
 from swallowtail.cli.output import cell, say
 from swallowtail.cli.reading import Paths, split_paths
-from swallowtail.clock import parse_duration
 from swallowtail.errors import UsageError
 from swallowtail.text import plural
 
@@ -173,10 +172,8 @@ def _size(text: str) -> int:
 
 
 def _expectation(text: str) -> timedelta | None:
-    try:
-        span = None if text == "never" else parse_duration(text)
-    except ValueError as error:
-        raise UsageError(f"--expect-every: {error}") from None
-    if span is not None and span < timedelta(seconds=1):
+    if text == "never":
+        return None
+    if (span := duration("--expect-every", text)) < timedelta(seconds=1):
         raise UsageError('--expect-every must be at least "1s", or "never".')
     return span
