@@ -8,12 +8,20 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     SecretStr,
-    WithJsonSchema,
     field_validator,
     model_validator,
 )
 
-from swallowtail.config.values import Address, Duration, Listen, SecretUrl, Section, is_unexpanded
+from swallowtail.config.values import (
+    ONE_OR_MORE_TEXTS,
+    Address,
+    Duration,
+    Listen,
+    SecretUrl,
+    Section,
+    is_unexpanded,
+    listed,
+)
 
 _USUAL = Address("127.0.0.1", 4318)
 _SHORTEST_TOKEN = 16
@@ -44,13 +52,9 @@ def _strong(token: SecretStr) -> SecretStr:
     return token
 
 
-_HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
-_TEXT = {"type": "string"}
-_Tokens = Annotated[
-    tuple[Annotated[_HeaderValue, AfterValidator(_strong)], ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    WithJsonSchema({"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}),
-]
+HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
+_Token = Annotated[HeaderValue, AfterValidator(_strong)]
+_Tokens = Annotated[tuple[_Token, ...], BeforeValidator(listed), ONE_OR_MORE_TEXTS]
 
 
 class Server(Section):
@@ -81,9 +85,9 @@ class Server(Section):
 class Forward(Section):
     url: SecretUrl | None = None
     """An OTLP/HTTP receiver. The default comes from the OTEL_EXPORTER_OTLP_* variables."""
-    token: _HeaderValue | None = None
+    token: HeaderValue | None = None
     """Sent as `Authorization: Bearer TOKEN`."""
-    headers: dict[Annotated[str, AfterValidator(_header_name)], _HeaderValue] = {}
+    headers: dict[Annotated[str, AfterValidator(_header_name)], HeaderValue] = {}
     """More headers for each request."""
     ca_file: str | None = None
     """A PEM file of the authorities to trust, instead of the usual ones."""

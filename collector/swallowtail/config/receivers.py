@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from swallowtail.config.network import HeaderValue
 from swallowtail.config.values import (
     Duration,
     Names,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import apprise
 
 TERMINAL = "terminal"
+_HOST = r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\w:.]*"  # a name, or an IPv4 or IPv6 address
 _ADDRESS = r'[^\s@<>,;:()"]+@[^\s@<>,;:()"]+'
 _MAILBOX = rf'{_ADDRESS}|(?:"[^"\r\n]*" *|[^@<>,;:"\r\n]*)<{_ADDRESS}>'
 
@@ -37,11 +39,12 @@ def _shaped(pattern: str, remedy: str) -> AfterValidator:
 
 
 def _host(host: str) -> str:
-    if not is_unexpanded(host) and not re.fullmatch(
-        r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\w:.]*", host
-    ):
+    if not is_unexpanded(host) and not re.fullmatch(_HOST, host):
         raise ValueError('is not a host name. Write it like "smtp.example.com", without a port.')
     return host
+
+
+_Secret = Annotated[SecretStr, _shaped(r"(?s).+", "is empty. Set it, or remove it.")]
 
 
 class Receiver(Section):
@@ -60,14 +63,9 @@ class Terminal(Receiver):
 class Webhook(Receiver):
     type: Literal["webhook"]
     url: SecretUrl
-    secret: Annotated[SecretStr, _shaped(r"(?s).+", "is empty. Set it, or remove it.")] | None = (
-        None
-    )
+    secret: _Secret | None = None
     """Signs each request with HMAC-SHA256."""
-    headers: dict[
-        Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")],
-        Annotated[SecretStr, _shaped(r"[!-~]([ -~]*[!-~])?", "must be one line of ASCII text.")],
-    ] = {}
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], HeaderValue] = {}
     """Sent with each request."""
 
 

@@ -52,6 +52,9 @@ def _failure(value: object) -> object:
     raise ValueError('must be "always", "never" or { field = "outcome", equals = "infra" }.')
 
 
+_Failure = Annotated[Literal["always", "never"] | FieldTest | None, BeforeValidator(_failure)]
+
+
 class Stopgap(Section):
     ref: str
     """The ticket for the root cause."""
@@ -67,9 +70,7 @@ class Tag(Section):
     """The field that names the thing being retried."""
     healed_by: str | None = None
     """Another tag whose success shows that a retry worked."""
-    failure: Annotated[Literal["always", "never"] | FieldTest | None, BeforeValidator(_failure)] = (
-        None
-    )
+    failure: _Failure = None
     """Overrides the usual test of whether a record is a failure."""
     match: Regex | None = None
     """Claims untagged records whose message matches."""
@@ -116,6 +117,9 @@ class Registry(Section):
 
     def domain_of(self, tag: str | None) -> str | None:
         return self.tag_domains.get(tag) if tag else None
+
+    def tags_in(self, domain: str) -> list[str]:
+        return [tag for tag, each in self.tag_domains.items() if each == domain]
 
     def entry(self, tag: str | None) -> Tag | None:
         return self.tags.get(tag) if tag else None

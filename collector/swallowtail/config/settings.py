@@ -13,13 +13,7 @@ from swallowtail.config.network import Forward, Server
 from swallowtail.config.receivers import TERMINAL, AnyReceiver, Terminal
 from swallowtail.config.rules import CustomRule, Rules
 from swallowtail.config.sources import Parsing, Redaction, Signature, Source
-from swallowtail.config.values import (
-    Duration,
-    Names,
-    SecretUrl,
-    Section,
-    Zone,
-)
+from swallowtail.config.values import Duration, Names, SecretUrl, Section, Zone
 from swallowtail.errors import suggest
 
 

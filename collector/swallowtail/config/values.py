@@ -123,7 +123,7 @@ def _secret_url(url: SecretStr) -> SecretStr:
     return url
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -132,6 +132,7 @@ def _texts(value: object) -> tuple[str, ...]:
 
 
 _TEXT = {"type": "string"}
+ONE_OR_MORE_TEXTS = WithJsonSchema({"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]})
 Duration = Annotated[
     timedelta, BeforeValidator(_duration), WithJsonSchema({**_TEXT, "pattern": DURATION_PATTERN})
 ]
@@ -140,11 +141,7 @@ Regex = Annotated[str, AfterValidator(_regex)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Url = Annotated[str, AfterValidator(_url)]
 SecretUrl = Annotated[SecretStr, AfterValidator(_secret_url)]
-Names = Annotated[
-    tuple[str, ...],
-    BeforeValidator(_listed),
-    WithJsonSchema({"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}),
-]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed), ONE_OR_MORE_TEXTS]
 Values = Annotated[
     tuple[str, ...],
     BeforeValidator(_texts),

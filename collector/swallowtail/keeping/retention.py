@@ -7,7 +7,7 @@ from swallowtail.config import Config
 from swallowtail.config.keeping import Lifetime
 from swallowtail.errors import SwallowtailError
 from swallowtail.keeping import places, progress
-from swallowtail.store import ageing
+from swallowtail.store import ageing, outgoing
 from swallowtail.store.ageing import Expiry
 from swallowtail.store.database import Store
 from swallowtail.store.queries import EventFilter
@@ -33,12 +33,13 @@ def expire(store: Store, config: Config, now: datetime) -> int:
         )
     with store.reader(deadline=None) as rows:
         through = _released_through(rows, config, now)
-        found = ((each, ageing.next_expired(rows, each, through, MAX_EVENTS)) for each in due)
-        chosen = next(((each, ids) for each, ids in found if ids), None)
-    if chosen is None:
-        return 0
+        for expiry in due:
+            if ids := ageing.next_expired(rows, expiry, through, MAX_EVENTS):
+                break
+        else:
+            return 0
     with store.transaction() as tx:
-        return ageing.delete_expired(tx, *chosen)
+        return ageing.delete_expired(tx, expiry, ids)
 
 
 def _lifetimes(config: Config) -> Iterator[tuple[EventFilter, Lifetime]]:
@@ -46,7 +47,7 @@ def _lifetimes(config: Config) -> Iterator[tuple[EventFilter, Lifetime]]:
     retention, registry = config.settings.retention, config.registry
     chosen = {registry.domain_named(name): each for name, each in retention.domains.items()}
     for domain in registry.all_domains:
-        if tags := [tag for tag, each in registry.tag_domains.items() if each == domain]:
+        if tags := registry.tags_in(domain):
             yield EventFilter(among=tags), chosen.get(domain, retention.default)
     unregistered = EventFilter(tagged=True, not_among=list(registry.tags))
     yield unregistered, retention.unregistered or retention.default
@@ -62,5 +63,5 @@ def _released_through(rows: Rows, config: Config, now: datetime) -> int:
             state.through if state and state.place == places.name_of(config, archive) else 0
         )
     if config.settings.forward:
-        limits.append(int(ageing.mark(rows, "forwarded") or 0))
+        limits.append(outgoing.forwarded_through(rows))
     return min(limits)

@@ -142,7 +142,9 @@ class Admission:
         if not sender.is_shipper:  # a shipper's ledgers come with its heartbeats
             ledger = self._ledger(sender.feed)
             event.feed = ledger.pattern
-            ledger.lines, ledger.events = ledger.lines + is_new, ledger.events + is_new
+            if is_new:
+                ledger.lines += 1
+                ledger.events += 1
 
     def _redact(self, event: Event) -> None:
         redactor = self._classifier.redactor

@@ -15,7 +15,8 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from swallowtail.otlp.logs import Budget, Log, MalformedError, Scope, from_bytes, from_double
 
 _COUNT_FIRST = 1 << 20  # a larger message has its members counted before it is parsed
-_FIXED_WIDTHS = {1: 8, 5: 4}
+_VARINT, _WITH_LENGTH = 0, 2  # wire types, which are the last three bits of a field's key
+_FIXED_WIDTHS = {1: 8, 5: 4}  # in bytes, by wire type
 _HEAD, _MEMBER = 1, 2  # the resource or the scope, and then its scopes or records
 
 
@@ -115,14 +116,15 @@ class _Reader:
             key, position = _varint(body, position)
             if key < 8 or key >> 32:
                 raise DecodeError
-            if key & 7 == 2:
+            wire_type = key & 7
+            if wire_type == _WITH_LENGTH:
                 length, start = _varint(body, position)
                 if (position := start + length) <= end:
                     yield key >> 3, start, position
-            elif key & 7 == 0:
+            elif wire_type == _VARINT:
                 position = _varint(body, position)[1]
-            elif key & 7 in _FIXED_WIDTHS:
-                position += _FIXED_WIDTHS[key & 7]
+            elif wire_type in _FIXED_WIDTHS:
+                position += _FIXED_WIDTHS[wire_type]
             else:
                 raise DecodeError
         if position > end:

@@ -128,7 +128,8 @@ def _record_loss(loss: Loss, feed: str, state: State, batch: Batch, now: datetim
     id = f"{feed} {loss.id}"
     if loss.closed:
         batch.gaps = [gap for gap in batch.gaps if gap.id != id]
-        batch.closed_gaps += [id] if state.gaps.get(id) else []
+        if state.gaps.get(id):
+            batch.closed_gaps.append(id)
     elif not state.gaps.get(id):
         family = f"{feed} {loss.path}"
         if state.ledgers.get(family) is None:  # `status` shows a gap under its ledger

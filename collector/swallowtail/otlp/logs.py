@@ -12,6 +12,7 @@ LOGS_PATH = "/v1/logs"
 FORWARDER = "Swallowtail-Forwarder"  # a header, by which a collector knows its own requests
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 MAX_BODY = 64 << 20  # after decompression
+LARGE = 1 << 20  # a larger request waits apart, so that it holds up no small one
 MAX_RECORDS = 100_000
 MAX_VALUES = 1_000_000
 

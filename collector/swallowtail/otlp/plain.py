@@ -7,13 +7,12 @@ from msgspec import Struct
 from swallowtail.logs import MARK
 from swallowtail.model.events import as_text
 from swallowtail.otlp.logs import Log
-from swallowtail.otlp.whole import LINE, PATH, UID
+from swallowtail.otlp.whole import LINE, PATH, RESOURCE, UID
 from swallowtail.parsing.abridge import CUT, MAX_RECORD
 from swallowtail.parsing.jsonlines import read_object
 from swallowtail.parsing.levels import level_in, level_named
 
 _LEVELS = {number: level_in("severity_number", number) for number in range(1, 25)}
-_NAMED = ("host.name", "service.name", "service.version")
 # The keys of a container's envelope, and of objects from which the reader may take another host.
 _MISLEADING = frozenset({"stream", "__REALTIME_TIMESTAMP", "record", "resource", "host"})
 _MAX_PATH = 4096
@@ -32,7 +31,7 @@ class Plain(Struct, gc=False):
 
 def identity(resource: dict[str, Any]) -> dict[str, str]:
     """The host, the service and the version, as far as the resource names them."""
-    named = {key: as_text(resource[key])[:1000] for key in _NAMED if resource.get(key)}
+    named = {key: as_text(resource[key])[:1000] for key in RESOURCE if resource.get(key)}
     if named.get("service.name", "").startswith("unknown_service"):
         del named["service.name"]
     return named
@@ -62,13 +61,13 @@ def read(log: Log, shared: dict[str, str], peer: str) -> Plain:
     cut = log.size > MAX_RECORD
     fits = not cut and bool(mapping) and _MISLEADING.isdisjoint(mapping)
     return Plain(
-        None if uid in (None, "") else as_text(uid),
-        _abridged(mapping) if cut else mapping,
-        "" if fits and "host.name" in shared else shared.get("host.name", peer)[:200],
-        as_text(source)[:_MAX_PATH] if source else "otlp",
-        line if type(line) is int and 0 < line < 1 << 62 else 0,
-        cut,
-        fits,
+        uid=None if uid in (None, "") else as_text(uid),
+        mapping=_abridged(mapping) if cut else mapping,
+        peer="" if fits and "host.name" in shared else shared.get("host.name", peer)[:200],
+        source=as_text(source)[:_MAX_PATH] if source else "otlp",
+        line=line if type(line) is int and 0 < line < 1 << 62 else 0,
+        cut=cut,
+        fits_a_line=fits,
     )
 
 

@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from swallowtail.otlp import from_json, from_protobuf, heartbeats, plain, whole
 from swallowtail.otlp.heartbeats import Heartbeat
-from swallowtail.otlp.logs import JSON, Log, MalformedError, Scope, TooLargeError
+from swallowtail.otlp.logs import JSON, LARGE, Log, MalformedError, Scope, TooLargeError
 from swallowtail.otlp.plain import Plain
 from swallowtail.otlp.whole import Parcel
 from swallowtail.text import one_line, shorten
@@ -43,6 +43,10 @@ class Export:
     size: int = 0
     rejected: int = 0
     complaint: str = ""
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > LARGE
 
     def reject(self, why: str) -> None:
         self.rejected += 1

@@ -20,6 +20,7 @@ from swallowtail.otlp.logs import Log
 
 SCOPE = "swallowtail.events"
 UID, PATH, LINE = "log.record.uid", "log.file.path", "log.file.record_number"
+RESOURCE = ("host.name", "service.name", "service.version")
 # Attributes of the scope.
 SHIPPER, CATCHING_UP = "swallowtail.shipper", "swallowtail.catching_up"
 REDACTION = "swallowtail.redaction"
@@ -79,9 +80,15 @@ class _Standard(Struct, array_like=True, gc=False):
     message: str
 
 
+# From `failure` to `catch_up`: those that an event has under the same name.
 _COPIED = _Attributes.__struct_fields__[3:-1]
 _RESERVED = frozenset(_Attributes.__struct_encode_fields__)
 _as_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def microseconds(moment: datetime) -> int:
+    """Since 1970, exactly: `timestamp()` is a float."""
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def encode(parcels: Iterable[Parcel], about: Mapping[str, Any], *, spread: bool = False) -> bytes:
@@ -106,7 +113,7 @@ def add_scope(
 ) -> Any:
     """Returns its list of records. `resource` is the host, the service and its version."""
     group = request.resource_logs.add()
-    named = zip(("host.name", "service.name", "service.version"), resource, strict=True)
+    named = zip(RESOURCE, resource, strict=True)
     _write_pairs(group.resource.attributes, {k: v for k, v in named if v is not None})
     logs = group.scope_logs.add()
     logs.scope.name, logs.scope.version = name, __version__
@@ -119,8 +126,8 @@ def _write(record: Any, parcel: Parcel, spread: bool) -> None:
         own = _Attributes(parcel.uid, parcel.revision, withdrawn=True)
         _write_pairs(record.attributes, msgspec.to_builtins(own))
         return
-    record.time_unix_nano = max((event.time - _EPOCH) // _MICROSECOND, 0) * 1000
-    record.observed_time_unix_nano = (event.received - _EPOCH) // _MICROSECOND * 1000
+    record.time_unix_nano = max(microseconds(event.time), 0) * 1000
+    record.observed_time_unix_nano = microseconds(event.received) * 1000
     record.body.string_value, record.event_name = event.message, event.tag or ""
     if event.level:
         record.severity_number, record.severity_text = _SEVERITIES[event.level], event.level
@@ -188,36 +195,36 @@ def decode(log: Log, resource: dict[str, Any], feed: str) -> Parcel:
     own = msgspec.convert(log.attributes, _Attributes)
     if own.withdrawn:
         return Parcel(own.uid, own.revision, None)
-    origin = map(resource.get, ("host.name", "service.name", "service.version"))
+    origin = map(resource.get, RESOURCE)
     said = msgspec.convert([*origin, log.event_name, log.severity_text, log.body], _Standard)
     time = _EPOCH + _MICROSECOND * (log.time // 1000)
     if time.year > 2200:
         raise ValueError("its time is out of range")
     event = Event(
-        0,
-        time,
-        time,
-        said.host,
-        said.service,
-        said.tag or None,
-        own.failure,
-        said.level or None,
-        said.message,
-        own.error_type,
-        own.error,
-        own.traceback,
-        own.corruption,
-        own.database,
-        own.contention,
-        own.fingerprint,
-        _checked(own.fields or as_text(_fields_among(log.attributes))),
-        said.version,
-        own.weight,
-        own.source,
-        own.line,
-        own.cut,
-        own.catch_up,
-        feed,
+        id=0,
+        time=time,
+        received=time,
+        host=said.host,
+        service=said.service,
+        tag=said.tag or None,
+        failure=own.failure,
+        level=said.level or None,
+        message=said.message,
+        error_type=own.error_type,
+        error=own.error,
+        traceback=own.traceback,
+        corruption=own.corruption,
+        database=own.database,
+        contention=own.contention,
+        fingerprint=own.fingerprint,
+        fields=_checked(own.fields or as_text(_fields_among(log.attributes))),
+        version=said.version,
+        weight=own.weight,
+        source=own.source,
+        line=own.line,
+        cut=own.cut,
+        catch_up=own.catch_up,
+        feed=feed,
     )
     return Parcel(own.uid, own.revision, event)
 

@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -18,22 +18,23 @@ from swallowtail.errors import ConfigError, StoreError, SwallowtailError
 from swallowtail.logs import log
 from swallowtail.model.events import Event
 from swallowtail.otlp import briefing, whole
+from swallowtail.otlp.environment import otlp_variable
 from swallowtail.otlp.logs import FORWARDER
 from swallowtail.otlp.whole import Parcel
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.outages import Outage
 from swallowtail.store import outgoing
-from swallowtail.store.outgoing import Position
+from swallowtail.store.outgoing import FORWARDED, Position
 
 if TYPE_CHECKING:
     from swallowtail.otlp.client import Client, Refused
 
-MARK = "forwarded"
 _RECEIVED, _NAME = "forwarded-arrival", "forwarded-as"
 _REFUSED = "forwarding refused"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BATCH, _BATCH_BYTES = 1000, 512 << 10
 _POLL, _LONGEST_PAUSE = 1.0, 30.0
+_otel = partial(otlp_variable, "LOGS")
 
 
 class Forwarder:
@@ -66,7 +67,8 @@ class Forwarder:
             self._connected = None
 
     def _failed(self, error: Exception) -> float:
-        cause = str(error) if isinstance(error, SwallowtailError) else f"A bug: {type(error)}."
+        expected = isinstance(error, SwallowtailError)
+        cause = str(error) if expected else f"A bug: {type(error).__name__}."
         transient = getattr(error, "is_transient", isinstance(error, StoreError))
         self._outage.failed(cause, transient=transient)
         pause, self._backoff = self._backoff, min(self._backoff * 2, _LONGEST_PAUSE)
@@ -85,7 +87,7 @@ class Forwarder:
         if self.abandoned:  # the store is closed by now, and a transaction would open it again
             return False
         with store.transaction() as tx:
-            tx.state.set_mark(MARK, after.id)
+            tx.state.set_mark(FORWARDED, after.id)
             tx.state.set_mark(_RECEIVED, after.received.isoformat())
         if refused:
             self._note_refusal(refused)
@@ -105,7 +107,7 @@ class Forwarder:
             if (origin := tx.state.mark(_NAME)) is None:
                 tx.state.set_mark(_NAME, origin := secrets.token_hex(8))
             received = datetime.fromisoformat(tx.state.mark(_RECEIVED) or _EPOCH.isoformat())
-            return origin, Position(int(tx.state.mark(MARK) or 0), received)
+            return origin, Position(int(tx.state.mark(FORWARDED) or 0), received)
 
     def _client(self, config: Config) -> "Client":
         settings = config.settings.forward
@@ -122,9 +124,8 @@ def _parcel(event: Event, origin: str, config: Config, redaction: str) -> Parcel
     labels = {"swallowtail.owner": config.registry.owner_of(event.tag)}
     if domain := config.registry.domain_of(event.tag):
         labels["swallowtail.domain"] = domain
-    revision = (event.received - _EPOCH) // timedelta(microseconds=1)
     uid = f"{origin}-{event.id}-{crc32(place.encode()):08x}"
-    return Parcel(uid, revision, event, labels, redaction)
+    return Parcel(uid, whole.microseconds(event.received), event, labels, redaction)
 
 
 def _connect(settings: Forward, config: Config, name: str) -> "Client":
@@ -148,11 +149,6 @@ def _connect(settings: Forward, config: Config, name: str) -> "Client":
         headers["authorization"] = f"Bearer {settings.token.get_secret_value()}"
     timeout = settings.timeout.total_seconds()
     return Client(url, headers, ca_file=ca_file, identity=identity, timeout=timeout)
-
-
-def _otel(name: str) -> str:
-    specific = os.environ.get(f"OTEL_EXPORTER_OTLP_LOGS_{name}")
-    return specific or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
 
 
 def _otel_headers() -> dict[str, str]:

@@ -14,7 +14,6 @@ from swallowtail.store.receipts import Receipts
 
 RECEIPTS_LAST = timedelta(days=7)
 QUEUE_BYTES = 16 << 20  # for small requests, and as much again for large ones
-_LARGE = 1 << 20
 _BATCH_BYTES = 4 << 20  # keeps a step short, whatever is waiting
 _EXPIRE_EVERY = timedelta(hours=1)
 _CATCH_UP_PATIENCE = timedelta(seconds=30)  # for a shipper that dies in the middle of one
@@ -62,10 +61,10 @@ class OtlpIntake:
 
     def submit(self, export: Export) -> Future[None]:
         """The future ends once all of it is durable."""
-        ticket, large = _Ticket(export), export.size > _LARGE
+        ticket = _Ticket(export)
         with self._lock:
-            sizes = (each.export.size for each in self._tickets)
-            if sum(size for size in sizes if (size > _LARGE) == large) >= QUEUE_BYTES:
+            alike = (t.export for t in self._tickets if t.export.is_large == export.is_large)
+            if sum(each.size for each in alike) >= QUEUE_BYTES:
                 raise SwallowtailError("The collector's queue is full.")
             self._tickets.append(ticket)
         self._collector.wake()
@@ -108,17 +107,21 @@ class OtlpIntake:
 
     def _claim(self) -> list[tuple[_Ticket, list[Arrival]]]:
         """Small requests are taken whole. Large ones have a share of their own, in pieces."""
-        shares, room = [], {False: _BATCH_BYTES, True: _BATCH_BYTES // 2}
+        shares, small_room, large_room = [], _BATCH_BYTES, _BATCH_BYTES // 2
         with self._lock:
             for ticket in self._tickets:
-                arrivals, end = ticket.export.arrivals, ticket.taken
-                if room[large := ticket.export.size > _LARGE] <= 0:
+                export, end = ticket.export, ticket.taken
+                if export.is_large and large_room > 0:
+                    while end < len(export.arrivals) and large_room > 0:
+                        large_room -= export.arrivals[end].size
+                        end += 1
+                elif not export.is_large and small_room > 0:
+                    small_room -= export.size
+                    end = len(export.arrivals)
+                else:
                     continue
-                while end < len(arrivals) and (room[large] > 0 or not large):
-                    room[large] -= arrivals[end].size
-                    end += 1
                 ticket.claimed = True
-                shares.append((ticket, arrivals[ticket.taken : end]))
+                shares.append((ticket, export.arrivals[ticket.taken : end]))
         return shares
 
     def _note_catch_up(self, export: Export, now: datetime) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from swallowtail.config import Config
 from swallowtail.errors import SwallowtailError
@@ -12,6 +13,7 @@ from swallowtail.keeping import retention, staging
 from swallowtail.keeping.archive import Archiver
 from swallowtail.logs import log
 from swallowtail.runtime.collector import Collector
+from swallowtail.runtime.outages import Outage
 
 _POLL = 1.0
 _BREATH = 0.1  # between two transactions, so that the pager gets the store first
@@ -21,11 +23,20 @@ _RETRY = timedelta(minutes=1)
 
 @dataclass
 class _Chore:
-    subject: str
     work: Callable[[Config, datetime], bool]  # gives whether there is more to do at once
-    consequence: str
+    outage: Outage
     rested: datetime | None = None  # when it last ran out of work, or failed
-    failing: tuple[datetime, str | None] | None = None  # since when, and what was reported
+
+    def attempt(self, config: Config, now: datetime) -> None:
+        try:
+            self.rested = None if self.work(config, now) else now
+        except Exception as error:  # domain: info - logged, tried again, and alerted on if it lasts
+            expected = isinstance(error, SwallowtailError)
+            cause = str(error).rstrip(".") if expected else f"a bug ({type(error).__name__})"
+            self.outage.failed(f"{cause}.", transient=True, traceback=not expected)
+            self.rested = now
+        else:
+            self.outage.over()
 
 
 class Keeper:
@@ -34,43 +45,22 @@ class Keeper:
         self._collector = collector
         self._config: Config | None = None
         self._expired = 0
-        self._chores = (
-            _Chore("archive", self._archive, "Events cannot be archived, and stay in the store"),
-            _Chore("retention", self._expire, "Expired events are not being deleted"),
-        )
+        outage = partial(Outage, collector, grace=timedelta.max)
+        unarchived = outage("archive", "Events cannot be archived, and stay in the store:")
+        undeleted = outage("retention", "Expired events are not being deleted:")
+        self._chores = (_Chore(self._archive, unarchived), _Chore(self._expire, undeleted))
 
     def step(self) -> bool:
         """Do a little of whatever is due. Gives whether there is more to do at once."""
         config, now = self._collector.config, self._collector.clock()
         edited, self._config = config is not self._config, config
         for chore in self._chores:
-            pause = _RETRY if chore.failing else _pause(config)
+            pause = _RETRY if chore.outage.is_ongoing else _pause(config)
             if self.stop.is_set():
                 return False
             if edited or not (chore.rested and chore.rested <= now < chore.rested + pause):
-                chore.rested = None if self._attempt(chore, config, now) else now
+                chore.attempt(config, now)
         return any(chore.rested is None for chore in self._chores)
-
-    def _attempt(self, chore: _Chore, config: Config, now: datetime) -> bool:
-        try:
-            more = chore.work(config, now)
-        except Exception as error:  # domain: info - logged, tried again, and alerted on if it lasts
-            self._failed(chore, error, config, now)
-            return False
-        chore.failing = None
-        self._collector.note_trouble(chore.subject, None)
-        return more
-
-    def _failed(self, chore: _Chore, error: Exception, config: Config, now: datetime) -> None:
-        expected = isinstance(error, SwallowtailError)
-        cause = str(error).rstrip(".") if expected else f"a bug ({type(error).__name__})"
-        if chore.failing is None:
-            log.warning(f"{chore.subject}_failed", error=cause, exc_info=not expected)
-        since, reported = chore.failing or (now, None)
-        if reported is None and now - since >= config.settings.rules.pipeline.after:
-            reported = f"{chore.consequence}: {cause}."  # once, since each cause has a request id
-            self._collector.note_trouble(chore.subject, reported)
-        chore.failing = since, reported
 
     def _archive(self, config: Config, now: datetime) -> bool:
         staging.sweep(config.data_dir.path)

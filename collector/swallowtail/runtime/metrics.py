@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from swallowtail.errors import StoreError
 from swallowtail.model.reading import Flaw
-from swallowtail.runtime import forwarding
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.intake import OtlpIntake
 from swallowtail.server.ingress import Ingress
@@ -119,7 +118,7 @@ class Metrics:
             for name, each in ledger.flaws.items():
                 flaws[Flaw[name].outcome,] += each.count
         is_forwarding = self._collector.config.settings.forward is not None
-        backlog = outgoing.unsent_count(rows, forwarding.MARK) if is_forwarding else None
+        backlog = outgoing.unsent_count(rows) if is_forwarding else None
         return {
             "lines": {(): sum(ledger.lines for ledger in ledgers)},
             "flaws": flaws,

@@ -9,17 +9,25 @@ _GRACE = timedelta(minutes=1)
 
 
 class Outage:
-    def __init__(self, collector: Collector, subject: str, consequence: str) -> None:
+    def __init__(
+        self, collector: Collector, subject: str, consequence: str, grace: timedelta = _GRACE
+    ) -> None:
+        """What may pass by itself gets `grace` to do so, or `rules.pipeline.after` if shorter."""
         self._collector, self._subject, self._consequence = collector, subject, consequence
+        self._grace = grace
         self._since: datetime | None = None
 
-    def failed(self, cause: str, *, transient: bool) -> None:
-        """What may pass by itself gets a minute to do so."""
+    @property
+    def is_ongoing(self) -> bool:
+        return self._since is not None
+
+    def failed(self, cause: str, *, transient: bool, traceback: bool = False) -> None:
+        """The alert keeps the cause that it was raised with, since each may have a request id."""
         collector, now = self._collector, self._collector.clock()
         if self._since is None:
             self._since = now
-            log.warning(f"{self._subject}_failed", error=cause)
-        grace = min(_GRACE, collector.config.settings.rules.pipeline.after)
+            log.warning(f"{self._subject}_failed", error=cause, exc_info=traceback)
+        grace = min(self._grace, collector.config.settings.rules.pipeline.after)
         is_due = not transient or now - self._since >= grace
         if is_due and self._subject not in collector.troubles:
             collector.note_trouble(self._subject, f"{self._consequence} {cause}")

@@ -28,16 +28,20 @@ class Schedule:
         if behind or read_old:
             self._behind_since = self._behind_since or now
         if self._behind_since and not behind:
-            self._behind_since, due = None, Due(True, True, catching_up=True)
+            self._behind_since = None
+            due = Due(tick=True, review=True, catching_up=True)
         elif self._behind_since:
             # A long catch-up must not hide a fault for ever.
             since = max(self._behind_since, self._ticked or self._behind_since)
-            due = Due(self._resident and abs(now - since) >= CATCH_UP_HOLD, catching_up=True)
+            overdue = _has_passed(CATCH_UP_HOLD, since, now)
+            due = Due(tick=self._resident and overdue, catching_up=True)
         elif finishing:
-            due = Due(True, True)
+            due = Due(tick=True, review=True)
         else:
-            review = self._resident and _has_passed(REVIEW_EVERY, self._reviewed, now)
-            due = Due(self._resident and _has_passed(_TICK_EVERY, self._ticked, now), review)
+            due = Due(
+                tick=self._resident and _has_passed(_TICK_EVERY, self._ticked, now),
+                review=self._resident and _has_passed(REVIEW_EVERY, self._reviewed, now),
+            )
         self._ticked = now if due.tick else self._ticked
         self._reviewed = now if due.review else self._reviewed
         return due

@@ -31,12 +31,8 @@ class Simulator:
         self._reviewed = self.now if review else self._reviewed
         feeds = frozenset(event.feed for event in batch.events) if muted else frozenset()
         facts = Facts(self.config.sources, self._start)
-        commit(
-            self.store,
-            self.config,
-            Work(batch, facts, review, muted=muted, muted_feeds=feeds),
-            self.now,
-        )
+        work = Work(batch, facts, review, muted=muted, muted_feeds=feeds)
+        commit(self.store, self.config, work, self.now)
         with self.store.transaction() as tx:
             for delivery in tx.state.outbox:
                 retries.delivered(tx.state, self.config, delivery, self.now)

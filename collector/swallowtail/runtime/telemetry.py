@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from swallowtail import __version__
 from swallowtail.logs import log
+from swallowtail.otlp.environment import otlp_variable
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.metrics import METRICS, Metric, Metrics, Samples
 from swallowtail.runtime.outages import Outage
@@ -69,12 +70,8 @@ def _is_asked_for() -> bool:
     """The SDK's default address is this collector's own, so an endpoint must be named."""
     exporters = (os.environ.get("OTEL_METRICS_EXPORTER") or "otlp").lower().split(",")
     disabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
-    return bool(_setting("ENDPOINT")) and "otlp" in map(str.strip, exporters) and not disabled
-
-
-def _setting(name: str) -> str:
-    specific = os.environ.get(f"OTEL_EXPORTER_OTLP_METRICS_{name}")
-    return specific or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+    endpoint = otlp_variable("METRICS", "ENDPOINT")
+    return bool(endpoint) and "otlp" in map(str.strip, exporters) and not disabled
 
 
 def _provider(metrics: Metrics, outage: Outage) -> "MeterProvider":
@@ -82,7 +79,7 @@ def _provider(metrics: Metrics, outage: Outage) -> "MeterProvider":
     from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
     from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
-    if _setting("PROTOCOL") == "grpc":
+    if otlp_variable("METRICS", "PROTOCOL") == "grpc":
         raise ValueError("the protocol must be http/protobuf.")
     # The SDK would log every retry, in lines that a collector could not know as its own.
     logging.getLogger("opentelemetry").addHandler(logging.NullHandler())

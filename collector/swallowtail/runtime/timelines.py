@@ -19,10 +19,8 @@ Told = dict[str, Any]
 
 def play(config: Config, timeline: Timeline) -> list[str]:
     """What did not go as expected."""
-    simulator, classifier = (
-        Simulator(config, timeline.start.astimezone(UTC)),
-        Classifier(config, set()),
-    )
+    simulator = Simulator(config, timeline.start.astimezone(UTC))
+    classifier = Classifier(config, set())
     mistakes = []
     for number, step in enumerate(timeline.steps, 1):
         if step.log is not None:
@@ -52,14 +50,15 @@ def _log(simulator: Simulator, classifier: Classifier, step: Step, line: str) ->
     source, feed = _source(simulator.config, step.source)
     names = {"host": step.host or source.host or "test", "service": step.service or source.service}
     source = source.model_copy(update=names)
-    for repeat in range(step.times if step.every else 1):
+    data = (line.rstrip("\n") + "\n").encode()
+    repeats, copies = (step.times, 1) if step.every else (1, step.times)
+    for repeat in range(repeats):
         if step.every and repeat:
             simulator.advance(simulator.now + step.every)
         now = simulator.now
-        data = (line.rstrip("\n") + "\n").encode()
         origin = Origin(source, "test", "test", now, now, feed=feed)
-        copies = range(1 if step.every else step.times)
-        batch = Batch(events=[e for _ in copies for e in classifier.read(data, origin).events])
+        events = [event for _ in range(copies) for event in classifier.read(data, origin).events]
+        batch = Batch(events=events)
         state = simulator.store.state().sources.get(feed) or SourceState(id=feed, first_seen=now)
         state.last_write, batch.sources[feed] = now, state
         batch.alive.add((feed, now.replace(minute=0, second=0, microsecond=0)))

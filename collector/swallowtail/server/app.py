@@ -13,8 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from swallowtail.errors import SwallowtailError
-from swallowtail.logs import log
-from swallowtail.server.guards import NoBrowsers, Refusal, read_body, require_token
+from swallowtail.server.guards import NoBrowsers, Refusal, read_body, refusal_for, require_token
 from swallowtail.service import CALLS, Service
 
 _MAX_BODY = 1 << 20
@@ -65,11 +64,4 @@ async def _json(request: Request) -> dict[str, Any]:
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:
-    if isinstance(error, Refusal):
-        return error.response()
-    if isinstance(error, SwallowtailError):
-        return Refusal(error.http_status, str(error)).response()
-    if isinstance(error, HTTPException):
-        return Refusal(error.status_code, error.detail, dict(error.headers or {})).response()
-    log.error("request_failed", path=request.url.path, error=repr(error), exc_info=True)
-    return Refusal(500, "The collector hit a bug. Its log has the traceback.").response()
+    return refusal_for(error, request, bug_status=500).response()

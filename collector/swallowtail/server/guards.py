@@ -4,11 +4,14 @@ import asyncio
 import hmac
 from collections.abc import Callable, Iterable
 
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from swallowtail.config.values import is_loopback
+from swallowtail.errors import SwallowtailError
+from swallowtail.logs import log
 
 BODY_DEADLINE = 30.0
 
@@ -21,6 +24,18 @@ class Refusal(Exception):
 
     def response(self) -> Response:
         return JSONResponse({"error": str(self)}, self.status, self.headers)
+
+
+def refusal_for(error: Exception, request: Request, *, bug_status: int) -> Refusal:
+    """What the caller is told of an error. An unforeseen one is logged, and not quoted."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, SwallowtailError):
+        return Refusal(error.http_status, str(error))
+    if isinstance(error, HTTPException):
+        return Refusal(error.status_code, error.detail, dict(error.headers or {}))
+    log.error("request_failed", path=request.url.path, error=repr(error), exc_info=True)
+    return Refusal(bug_status, "The collector hit a bug. Its log has the traceback.")
 
 
 def require_token(request: Request, tokens: Iterable[str]) -> None:

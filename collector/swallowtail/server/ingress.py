@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -22,16 +22,23 @@ from starlette.routing import Route
 
 from swallowtail.config import Config
 from swallowtail.errors import SwallowtailError
-from swallowtail.logs import log
 from swallowtail.otlp import briefing, requests
-from swallowtail.otlp.logs import FORWARDER, JSON, LOGS_PATH, MAX_BODY, PROTOBUF, TooLargeError
+from swallowtail.otlp.logs import (
+    FORWARDER,
+    JSON,
+    LARGE,
+    LOGS_PATH,
+    MAX_BODY,
+    PROTOBUF,
+    TooLargeError,
+)
 from swallowtail.otlp.requests import Export
-from swallowtail.server.guards import Refusal, read_body
+from swallowtail.server.guards import Refusal, read_body, refusal_for
 
 QUEUE_DEADLINE = 8.0  # the SDKs give up after ten seconds
-_SMALL = 1 << 20
 _LARGE_BODIES = 2 * MAX_BODY  # bytes, of all the large bodies that are in memory at once
 _SMALL_BODIES = 64 << 20
+_ALWAYS_FITS = 64 << 10  # a body this small is never turned away for lack of room
 _RECHECK = 0.25
 _ALL_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
@@ -47,6 +54,12 @@ class Queue(Protocol):
     def withdraw(self, done: Future[None]) -> bool: ...
 
 
+class _Briefing(NamedTuple):
+    config: Config
+    content: bytes
+    digest: str
+
+
 class Ingress:
     """For one listener, whose thread alone touches it."""
 
@@ -57,7 +70,7 @@ class Ingress:
         self._queue, self._config, self._guard = queue, config, guard
         self._held: dict[Request, int] = {}  # bytes of each body so far
         self._small_lane, self._large_lane = asyncio.Semaphore(2), asyncio.Semaphore(1)
-        self._briefed: tuple[Config, bytes, str] | None = None
+        self._briefed: _Briefing | None = None
 
     @property
     def routes(self) -> list[Route]:
@@ -68,13 +81,13 @@ class Ingress:
 
     async def _brief(self, request: Request) -> Response:
         self._guard(request)
-        return Response(self._briefing()[1], media_type=JSON)
+        return Response(self._briefing().content, media_type=JSON)
 
-    def _briefing(self) -> tuple[Config, bytes, str]:
+    def _briefing(self) -> _Briefing:
         config = self._config()
-        if self._briefed is None or self._briefed[0] is not config:
+        if self._briefed is None or self._briefed.config is not config:
             content = briefing.write(config)
-            self._briefed = config, content, briefing.digest(content)
+            self._briefed = _Briefing(config, content, briefing.digest(content))
         return self._briefed
 
     async def _logs(self, request: Request) -> Response:
@@ -82,12 +95,12 @@ class Ingress:
         try:
             export = await self._accept(request, media_type)
         except Exception as error:  # domain: info - the sender is told, and the metrics count it
-            response = _failure(error, PROTOBUF if media_type == PROTOBUF else JSON)
+            response = _failure(error, request, PROTOBUF if media_type == PROTOBUF else JSON)
             _let_go(error)
         else:
             self.records += len(export.arrivals)
             self.rejected += export.rejected
-            headers = {briefing.HEADER: self._briefing()[2]}
+            headers = {briefing.HEADER: self._briefing().digest}
             response = Response(requests.success(export, media_type), 200, headers, media_type)
         finally:
             self._held.pop(request, None)
@@ -109,7 +122,7 @@ class Ingress:
     async def _decode(self, read: Callable[[int], Export]) -> Export:
         try:
             async with self._small_lane:
-                return await run_in_threadpool(read, _SMALL)
+                return await run_in_threadpool(read, LARGE)
         except TooLargeError as error:  # domain: info - large ones take turns, below
             _let_go(error)
         deadline = time.monotonic() + QUEUE_DEADLINE
@@ -133,9 +146,9 @@ class Ingress:
 
     def _hold(self, request: Request, size: int) -> None:
         """Only bytes that have arrived count, so a slow client takes no room from the others."""
-        self._held[request], large = size, size > _SMALL
-        total = sum(each for each in self._held.values() if (each > _SMALL) == large)
-        if total > (_LARGE_BODIES if large else _SMALL_BODIES) and size > _SMALL // 16:
+        self._held[request], large = size, size > LARGE
+        total = sum(each for each in self._held.values() if (each > LARGE) == large)
+        if total > (_LARGE_BODIES if large else _SMALL_BODIES) and size > _ALWAYS_FITS:
             raise SwallowtailError("The collector is receiving too much at once.")
 
     async def _wait(self, done: Future[None]) -> None:
@@ -162,15 +175,7 @@ def _let_go(error: BaseException | None) -> None:
         error = error.__context__
 
 
-def _failure(error: Exception, media_type: str) -> Response:
-    status, text, headers = 503, str(error), {}
-    if isinstance(error, Refusal):
-        status, headers = error.status, error.headers
-    elif isinstance(error, SwallowtailError):
-        status = error.http_status
-    else:
-        log.error("request_failed", path=LOGS_PATH, error=repr(error), exc_info=True)
-        text = "The collector hit a bug. Its log has the traceback."
-    if status == 503:
-        headers = {"Retry-After": "1"}
-    return Response(requests.failure(text, media_type), status, headers, media_type)
+def _failure(error: Exception, request: Request, media_type: str) -> Response:
+    refusal = refusal_for(error, request, bug_status=503)
+    headers = {"Retry-After": "1"} if refusal.status == 503 else refusal.headers
+    return Response(requests.failure(str(refusal), media_type), refusal.status, headers, media_type)

@@ -19,9 +19,7 @@ class Certificate:
             try:
                 self._context = self._load()
                 log.info("certificate_reloaded", file=self._chain)
-            except (
-                ConfigError
-            ) as error:  # domain: degrade-silently - the other file's turn may be next
+            except ConfigError as error:  # domain: degrade-silently - it may be half renewed
                 log.warning("certificate_rejected", error=error, kept="the last good one")
         return self._context
 

@@ -75,7 +75,7 @@ def _in_domain(registry: Registry, spelling: str | None) -> dict[str, Any]:
     if not spelling:
         return {}
     if domain := registry.domain_named(spelling):
-        return {"among": [tag for tag, each in registry.tag_domains.items() if each == domain]}
+        return {"among": registry.tags_in(domain)}
     if spelling == UNREGISTERED:
         return {"tagged": True, "not_among": list(registry.tags)}
     if spelling == UNTAGGED:
@@ -96,13 +96,18 @@ def page_of(service: Service, params: Page) -> tuple[list[Event], str | None]:
         found = queries.events(
             rows, filter, params.limit + 1, after, oldest_first=params.oldest_first
         )
-    last = found[params.limit - 1] if len(found) > params.limit else None
-    return found[: params.limit], f"{last.time:%Y-%m-%dT%H:%M:%S.%fZ}_{last.id}" if last else None
+    if len(found) <= params.limit:
+        return found, None
+    last = found[params.limit - 1]
+    return found[: params.limit], f"{last.time:%Y-%m-%dT%H:%M:%S.%fZ}_{last.id}"
 
 
 def _position(text: str | None) -> tuple[datetime, int] | None:
+    if not text:
+        return None
+    time, _, id = text.partition("_")
     try:
-        return (datetime.fromisoformat(text[:27]), int(text[28:46])) if text else None
+        return datetime.fromisoformat(time), int(id[:18])  # more digits may not fit a BIGINT
     except ValueError:
         raise UsageError('"after" must be the "next" of an earlier page.') from None
 

@@ -151,11 +151,8 @@ class Shipping:
         hopeless = self._plan.once and (not is_passing or time.monotonic() - since > _ONCE_PATIENCE)
         if self._stop.is_set():
             return
-        if (
-            hopeless
-            or isinstance(error, SpoolDamagedError)
-            or not isinstance(error, SwallowtailError)
-        ):
+        is_bug = not isinstance(error, SwallowtailError)
+        if hopeless or is_bug or isinstance(error, SpoolDamagedError):
             self._fatal = error
             self.stop()
         elif before != str(error):
@@ -167,7 +164,9 @@ class Shipping:
             return ["stopped before the end; run it again to go on from here"]
         sender.finish()
         problems = [f"{each.path}: {each.error}" for each in beat.accounts if each.error]
-        return problems + ["the collector refused some events"] * bool(sender.refused)
+        if sender.refused:
+            problems.append("the collector refused some events")
+        return problems
 
 
 @contextmanager

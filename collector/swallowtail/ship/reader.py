@@ -74,7 +74,7 @@ class Reader:
         return Heartbeat(
             expect_every=every.total_seconds() if every else None,
             accounts=accounts[:MAX_ENTRIES],
-            expectations=list(self._expectations(now))[:MAX_ENTRIES],
+            expectations=self._expectations(now)[:MAX_ENTRIES],
         )
 
     def _open(self, chunk: int) -> Shipper:
@@ -107,7 +107,7 @@ class Reader:
             uid = f"{self._plan.host}-{id:016x}"
             yield Parcel(uid, self._revision, event, redaction=self._redaction)
 
-    def _accounts(self, now: datetime) -> Iterator[Account]:
+    def _accounts(self, now: datetime) -> list[Account]:
         """What is no longer followed is listed too, without its error, so that its alert ends."""
         followed = {pattern for source in self._plan.wanted.sources for pattern in source.patterns}
         current = {ledger.id for ledger in self.shipper.ledgers(followed)}
@@ -118,9 +118,9 @@ class Reader:
             if state.unmatched_since and id in followed:
                 accounts[id].error = "it matches no file"
                 accounts[id].error_age = _age(state.unmatched_since, now)
-        return iter(accounts.values())
+        return list(accounts.values())
 
-    def _expectations(self, now: datetime) -> Iterator[Expectation]:
+    def _expectations(self, now: datetime) -> list[Expectation]:
         found = {id: Expectation(id, None, 0) for id in self._states}
         for source in self._plan.wanted.sources:
             states = [self._states[each] for each in source.patterns if each in self._states]
@@ -129,7 +129,7 @@ class Reader:
                 age = _age(max(writes or [state.first_seen for state in states]), now)
                 name, every = source.patterns[0], source.expect_every.total_seconds()
                 found[name] = Expectation(name, every, age)
-        return iter(found.values())
+        return list(found.values())
 
 
 def _account(ledger: Ledger, now: datetime, *, followed: bool) -> Account:

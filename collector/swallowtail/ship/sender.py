@@ -1,6 +1,7 @@
 """One step of a shipper's sending: the briefing, the spool's oldest events, the heartbeat."""
 
 import itertools
+import math
 import secrets
 import time
 from datetime import datetime
@@ -32,7 +33,8 @@ class Sender:
         self._digest: str | None = None  # of the briefing that the collector last gave
         self._catching_up = False
         self._last_beat: Heartbeat | None = None
-        self._beaten: tuple[float, object] = (-1e9, None)
+        self._last_beat_at = -math.inf
+        self._last_news: object = None
         if saved := spool.load("briefing", str).get("latest"):
             self._adopt(saved.encode())
 
@@ -70,27 +72,21 @@ class Sender:
         if beat is None or (beat is self._last_beat and not at_once):
             return  # each is sent once, so a shipper whose reading hangs goes silent
         losses = dict(itertools.islice(self._spool.load("loss", Loss).items(), MAX_ENTRIES))
-        news = (
-            self._catching_up,
-            [(each.path, each.error) for each in beat.accounts if each.error],
-        )
-        waited = time.monotonic() - self._beaten[0]
-        is_news = (losses or news != self._beaten[1]) and waited >= _SOONEST_BEAT
+        errors = [(each.path, each.error) for each in beat.accounts if each.error]
+        news, waited = (self._catching_up, errors), time.monotonic() - self._last_beat_at
+        is_news = (losses or news != self._last_news) and waited >= _SOONEST_BEAT
         if at_once or is_news or waited >= self._plan.beat_every:
             told = replace(beat, losses=list(losses.values()))
-            for refused in self._client.export(
-                heartbeats.encode(told, self._plan.host, self._about())
-            ):
+            body = heartbeats.encode(told, self._plan.host, self._about())
+            for refused in self._client.export(body):
                 log.error("heartbeat_refused", error=refused.reason)
-            self._beaten, self._last_beat = (time.monotonic(), news), beat
+            self._last_beat, self._last_beat_at, self._last_news = beat, time.monotonic(), news
             self._spool.forget("loss", losses)
 
     def _adopt(self, content: bytes) -> bool:
         try:
             self.config = briefing.read(content)
-        except (
-            ValueError
-        ) as error:  # domain: degrade-silently - logged; the last good one stays in use
+        except ValueError as error:  # domain: degrade-silently - the last good one stays in use
             log.error("briefing_rejected", error=shorten(str(error), 300))
             return False
         return True

@@ -4,8 +4,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from swallowtail.model.events import Event
+from swallowtail.store.ageing import first_after, mark
 from swallowtail.store.rows import Rows
 
+FORWARDED = "forwarded"  # the mark that holds the highest id that was sent
 _SIZE = "strlen(message) + strlen(fields) + strlen(concat(error, traceback))"
 
 
@@ -22,7 +24,7 @@ def unsent(rows: Rows, sent: Position, count: int, size: int) -> tuple[list[Even
     grown = "FROM events WHERE id <= ? AND received > ? ORDER BY id"
     events = rows.load(Event, grown, *sent) if newest else []
     last, sizes = sent.id, f"SELECT id, {_SIZE} FROM events WHERE id > ? AND id < ? ORDER BY id"
-    if first := rows.value("SELECT min(id) FROM events WHERE id > ?", sent.id):
+    if first := first_after(rows, sent.id):
         for id, length in rows.tuples(sizes, sent.id, first + count):
             last, size = id, size - length
             if size <= 0:
@@ -32,9 +34,12 @@ def unsent(rows: Rows, sent: Position, count: int, size: int) -> tuple[list[Even
     return events, Position(last, newest or sent.received)
 
 
-def unsent_count(rows: Rows, mark: str) -> int:
-    sent = rows.value("SELECT coalesce(max(value::BIGINT), 0) FROM marks WHERE id = ?", mark)
-    return int(rows.value("SELECT count(*) FROM events WHERE id > ?", sent))
+def forwarded_through(rows: Rows) -> int:
+    return int(mark(rows, FORWARDED) or 0)
+
+
+def unsent_count(rows: Rows) -> int:
+    return int(rows.value("SELECT count(*) FROM events WHERE id > ?", forwarded_through(rows)))
 
 
 def event_totals(rows: Rows) -> list[tuple[str | None, str, int, int]]:
