@@ -91,6 +91,21 @@ def test_a_listing_needs_no_credentials(tmp_path):
     assert load(tmp_path, HOOK.format("${NO_SUCH_HOOK}"), credentials=False).settings.receivers
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '[server]\nlisten = "${UNSET}"',
+        '[dashboard]\nlisten = "${UNSET}"',
+        '[receivers.mail]\ntype = "email"\nhost = "${UNSET}"\nport = "${UNSET}"\n'
+        'from = "a@example.com"\nto = "b@example.com"',
+    ],
+)
+def test_a_listing_needs_no_address_from_the_environment(tmp_path, settings):
+    load(tmp_path, settings, credentials=False)
+    with pytest.raises(ConfigError, match="UNSET is not set"):
+        load(tmp_path, settings)
+
+
 def test_users_own_domains_and_aliases(tmp_path):
     registry = load(
         tmp_path,

@@ -6,9 +6,19 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr
 
-from swallowtail.config.values import Address, Duration, Listen, Names, Section, Url, is_unexpanded
+from swallowtail.config.values import (
+    Address,
+    Duration,
+    Listen,
+    Names,
+    Section,
+    Url,
+    is_unexpanded,
+    when_unset,
+)
 
 SHORTEST_PASSWORD = 8
+_USUAL = Address("127.0.0.1", 8501)
 
 
 class Oidc(Section):
@@ -21,7 +31,7 @@ class Oidc(Section):
 
 
 class Dashboard(Section):
-    listen: Listen = Address("127.0.0.1", 8501)
+    listen: Annotated[Listen, when_unset(_USUAL)] = _USUAL
     public_url: Url | None = None
     """Where links in notifications point."""
     password: SecretStr | None = None

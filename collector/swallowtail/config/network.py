@@ -8,7 +8,6 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     SecretStr,
-    field_validator,
     model_validator,
 )
 
@@ -21,6 +20,7 @@ from swallowtail.config.values import (
     Section,
     is_unexpanded,
     listed,
+    when_unset,
 )
 
 _USUAL = Address("127.0.0.1", 4318)
@@ -58,7 +58,7 @@ _Tokens = Annotated[tuple[_Token, ...], BeforeValidator(listed), ONE_OR_MORE_TEX
 
 
 class Server(Section):
-    listen: Listen = _USUAL
+    listen: Annotated[Listen, when_unset(_USUAL)] = _USUAL
     """For OTLP, the API, /healthz, /readyz and /metrics. Port 0 takes any free port."""
     ingest_tokens: _Tokens = ()
     """They may send events and read /metrics, and cannot read events or act on alerts."""
@@ -68,12 +68,6 @@ class Server(Section):
     """A PEM file with the certificate and its chain. It is read again when it changes."""
     tls_key: str | None = None
     """A PEM file with the private key, unless `tls_cert` holds that too."""
-
-    @field_validator("listen", mode="before")
-    @classmethod
-    def _despite_unset_variables(cls, value: object) -> object:
-        """Only a command that does not listen gets this far with one."""
-        return _USUAL if isinstance(value, str) and is_unexpanded(value) else value
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -16,6 +16,7 @@ from swallowtail.config.values import (
     Url,
     is_loopback,
     is_unexpanded,
+    when_unset,
 )
 from swallowtail.model.alerts import Severity
 
@@ -44,6 +45,7 @@ def _host(host: str) -> str:
     return host
 
 
+_Port = Annotated[int, Field(ge=1, le=65535)]
 _Secret = Annotated[SecretStr, _shaped(r"(?s).+", "is empty. Set it, or remove it.")]
 
 
@@ -93,7 +95,7 @@ class Telegram(Receiver):
 class Email(Receiver):
     type: Literal["email"]
     host: Annotated[str, AfterValidator(_host)]
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    port: Annotated[_Port | None, when_unset(None)] = None
     """The default follows `tls`: 587, 465 or 25."""
     tls: Literal["starttls", "implicit", "none"] = "starttls"
     ca_file: str | None = None

@@ -106,6 +106,13 @@ def is_unexpanded(text: str) -> bool:
     return "${" in text
 
 
+def when_unset(default: object) -> BeforeValidator:
+    """For a value that is not text, and so cannot stay as `${NAME}`."""
+    return BeforeValidator(
+        lambda value: default if isinstance(value, str) and is_unexpanded(value) else value
+    )
+
+
 def _url(url: str) -> str:
     try:
         parts = urlsplit(url)
