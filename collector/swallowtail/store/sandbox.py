@@ -15,7 +15,7 @@ from typing import Any
 
 import duckdb
 
-from swallowtail.store.tables import quoted
+from swallowtail.store.quoting import quoted
 
 _MAX_PROCESS = 3 << 30  # bytes; above DuckDB's own limit, which gives the better message
 _MAX_ANSWER = 256 << 20

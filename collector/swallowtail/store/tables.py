@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from swallowtail.store.quoting import quoted
 from swallowtail.store.rows import Rows
 from swallowtail.store.streams import batches
 from swallowtail.store.transaction import registered
@@ -44,10 +45,6 @@ _CHECKS = {
         f"SELECT count(*) FROM events WHERE id > {_MARK.format('event')}"
     ),
 }
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def columns(rows: Rows) -> dict[str, dict[str, str]]:

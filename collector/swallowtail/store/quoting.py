@@ -1,0 +1,5 @@
+"""Names in SQL. It imports nothing, because the sandbox starts afresh for each query."""
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
