@@ -29,9 +29,13 @@ class Lock:
 
     def acquire(self) -> bool:
         try:
+            is_new = not self._path.exists()
             fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise _unusable(self._path.parent, error) from error
+        if is_new:
+            with suppress(OSError):  # domain: info - root may lack the right, and the lock works
+                give_to_owner(self._path, self._path.parent)
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:  # domain: info - that is the answer
@@ -51,6 +55,7 @@ class DataDir:
         self.path = path
         self.store = path / "store.duckdb"
         self.notifications = path / "notifications.jsonl"
+        self.review = path / "review.json"  # what the last report found
         self.store_lock = path / "store.lock"
         self.collector_lock = path / "collector.lock"
         self._endpoint = path / "collector.json"
@@ -103,6 +108,13 @@ def write_private(path: Path, content: bytes) -> None:
         draft.replace(path)
     except OSError as error:
         raise _unusable(path.parent, error) from error
+
+
+def give_to_owner(path: Path, data: Path) -> None:
+    """What root makes in the data folder must stay usable by the collector's own user."""
+    if os.geteuid() == 0:
+        owner = data.stat()
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def _unusable(folder: Path, error: OSError) -> StoreError:

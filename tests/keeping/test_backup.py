@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import tarfile
 import threading
@@ -19,6 +20,8 @@ from tests.support import wait_for
 from tests.support.processes import ANY_PORT, Running, swallowtail
 from tests.support.servers import Inbox
 from tests.support.world import START, World
+
+MEMORY = '{"version": 1}'
 
 
 def contents(path):
@@ -47,6 +50,7 @@ def original(tmp_path_factory):
             tx.rows.tuples("INSERT INTO receipts VALUES (uuid(), '2026-05-04', 1, 0, NULL)")
             tx.rows.tuples('CREATE TABLE "odd/name" AS SELECT \'{"a": 1}\'::JSON AS j, [[1]] AS l')
         world.stop()
+    (folder / ".swallowtail/review.json").write_text(MEMORY)
     commands.backup(str(folder / "backup.tar"), config=folder / "swallowtail.toml")
     return folder
 
@@ -80,6 +84,47 @@ def test_every_table_comes_back_and_the_old_store_is_kept(original, settings):
     assert not [*data.glob("staging/*"), *original.glob(".swallowtail/staging/*")]
 
 
+def test_the_memory_of_reports_comes_back_unless_the_folder_has_one(original, settings):
+    memory = settings.parent / ".swallowtail/review.json"
+    commands.restore(original / "backup.tar", check=True, config=settings)
+    assert not memory.exists()
+    commands.restore(original / "backup.tar", config=settings)
+    assert memory.read_text() == MEMORY
+    memory.write_text("of a later report")
+    commands.restore(original / "backup.tar", config=settings)
+    assert memory.read_text() == "of a later report"
+
+
+def test_a_backup_of_tables_alone_restores(original, settings):
+    def as_first_released(manifest, _tables, files):
+        del manifest["files"], files["review.json"]
+
+    old = edited(original / "backup.tar", settings.parent / "old.tar", as_first_released)
+    commands.restore(old, config=settings)
+    data = settings.parent / ".swallowtail"
+    assert contents(data / "store.duckdb") == contents(original / ".swallowtail/store.duckdb")
+    assert not (data / "review.json").exists()
+
+
+def test_an_unreadable_memory_of_reports_does_not_stop_a_backup(world, tmp_path, capsys):
+    world.log("tick")
+    (world.folder / ".swallowtail/review.json").mkdir()
+    with staging.scratch(tmp_path) as folder:
+        backup.stage(world.collector.store, world.now, folder)
+        manifest = backup.pack(folder, io.BytesIO())
+    assert (manifest.events, manifest.files) == (1, {})
+    assert "review.json" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_what_root_restores_belongs_to_the_collectors_user(original, settings):
+    data = settings.parent / ".swallowtail"
+    data.mkdir()
+    os.chown(data, 54321, 54321)
+    commands.restore(original / "backup.tar", config=settings)
+    assert [path.name for path in data.iterdir() if path.stat().st_uid != 54321] == []
+
+
 def test_the_manifest_describes_the_files(original):
     assert (original / "backup.tar").stat().st_mode & 0o777 == 0o600
     with tarfile.open(original / "backup.tar") as tar:
@@ -94,6 +139,7 @@ def test_the_manifest_describes_the_files(original):
     [
         (lambda m, tables, files: files.update({"activity.parquet": b"PAR1"}), "its checksum"),
         (lambda m, tables, files: files.pop("activity.parquet"), "lacks 'activity.parquet'"),
+        (lambda m, tables, files: files.update({"review.json": b"{}"}), "its checksum"),
         (lambda m, tables, files: tables["alerts"].update(rows=77), "instead of 77"),
         (lambda m, tables, files: m["tables"].remove(tables["hourly"]), 'table "hourly"'),
         (lambda m, tables, files: m.update(format=999, tables=7), "newer Swallowtail"),

@@ -1,4 +1,5 @@
 """A backup is a tar file: a manifest, and each table as Parquet, all from one instant.
+The memory of reports goes with them, if there is one.
 
 It does not depend on DuckDB's file format, so later releases and other programs can read it.
 """
@@ -12,11 +13,14 @@ from typing import IO
 import msgspec
 
 from swallowtail import __version__
+from swallowtail.datadir import DataDir
 from swallowtail.keeping.files import write_parquet
+from swallowtail.logs import log
 from swallowtail.store import tables
 from swallowtail.store.database import Store
 
 MANIFEST = "manifest.json"
+REVIEW = "review.json"
 LAYOUT = 1
 
 
@@ -34,6 +38,7 @@ class Manifest(msgspec.Struct):
     version: str
     created: datetime
     tables: list[Table]
+    files: dict[str, str] = {}  # the other members, each with its SHA-256
 
     @property
     def events(self) -> int:
@@ -53,13 +58,24 @@ def stage(store: Store, now: datetime, folder: Path) -> None:
             path = folder / f"{plain}.parquet"
             count = write_parquet(path, tables.read(rows, name))
             manifest.tables.append(Table(name, path.name, count, checksum(path), columns))
+    if store.path and (memory := _read_if_possible(DataDir(store.path.parent).review)):
+        (folder / REVIEW).write_bytes(memory)
+        manifest.files[REVIEW] = checksum(folder / REVIEW)
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def _read_if_possible(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes() if path.exists() else None
+    except OSError as error:  # domain: degrade-silently - the store is still worth backing up
+        log.warning("left_out_of_backup", file=path, error=error.strerror)
+        return None
 
 
 def pack(folder: Path, out: IO[bytes]) -> Manifest:
     manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
     with tarfile.open(fileobj=out, mode="w|", bufsize=1 << 16) as tar:
-        for name in (MANIFEST, *(table.file for table in manifest.tables)):
+        for name in (MANIFEST, *(table.file for table in manifest.tables), *manifest.files):
             member = tarfile.TarInfo(name)
             member.size, member.mode = (folder / name).stat().st_size, 0o600
             member.mtime = int(manifest.created.timestamp())

@@ -11,12 +11,12 @@ from typing import IO, NamedTuple
 import msgspec
 from pyarrow import ArrowException
 
-from swallowtail.datadir import DataDir
+from swallowtail.datadir import DataDir, give_to_owner
 from swallowtail.errors import StoreError
-from swallowtail.keeping.backup import LAYOUT, MANIFEST, Manifest, Table, checksum
+from swallowtail.keeping.backup import LAYOUT, MANIFEST, REVIEW, Manifest, Table, checksum
 from swallowtail.keeping.files import gathered, read_parquet, sync_folder
 from swallowtail.keeping.progress import renew
-from swallowtail.keeping.staging import give_to_owner, require_room
+from swallowtail.keeping.staging import require_room
 from swallowtail.store import migrations, tables
 from swallowtail.store.database import Store, set_aside
 
@@ -42,7 +42,7 @@ class _Unsound(Exception):
 
 
 def rebuild(backup: Path, folder: Path, now: datetime) -> Rebuilt:
-    """A store of today's format, in a scratch folder."""
+    """A store of today's format in a scratch folder, beside the backup's memory of reports."""
     path = folder / "store.duckdb"
     try:
         manifest = _load(backup, path)
@@ -67,6 +67,10 @@ def install(rebuilt: Path, data: DataDir, now: datetime) -> Path | None:
     if rebuilt.with_name(rebuilt.name + ".wal").exists():
         raise StoreError(f"The new store could not be written out in {data.path}. Make room there.")
     give_to_owner(rebuilt, data.path)
+    memory = rebuilt.with_name(REVIEW)
+    if memory.exists() and not data.review.exists():  # one that is there knows of later reports
+        give_to_owner(memory, data.path)
+        memory.rename(data.review)
     kept = set_aside(data.store, "replaced", now)
     rebuilt.rename(data.store)
     sync_folder(data.path)
@@ -82,7 +86,10 @@ def _load(backup: Path, path: Path) -> Manifest:
             if missing:
                 raise _Unsound(f'it lacks the table "{min(missing)}"')
             for table in manifest.tables:
-                _fill(store, table, _extracted(tar, table, path.parent))
+                _extract(tar, table.file, table.sha256, part := path.with_name("table.parquet"))
+                _fill(store, table, part)
+        if REVIEW in manifest.files:
+            _extract(tar, REVIEW, manifest.files[REVIEW], path.with_name(REVIEW))
     return manifest
 
 
@@ -103,15 +110,14 @@ def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
     return file
 
 
-def _extracted(tar: tarfile.TarFile, table: Table, folder: Path) -> Path:
+def _extract(tar: tarfile.TarFile, name: str, sha256: str, target: Path) -> None:
     """Under a name of ours: no name inside a backup is ever used as a path."""
-    path, member = folder / "table.parquet", _member(tar, table.file)
-    require_room(folder, tar.getmember(table.file).size)
-    with path.open("wb") as file:
+    member = _member(tar, name)
+    require_room(target.parent, tar.getmember(name).size)
+    with target.open("wb") as file:
         shutil.copyfileobj(member, file)
-    if checksum(path) != table.sha256:
-        raise _Unsound(f"{table.file!r} does not match its checksum")
-    return path
+    if checksum(target) != sha256:
+        raise _Unsound(f"{name!r} does not match its checksum")
 
 
 def _fill(store: Store, table: Table, source: Path) -> None:

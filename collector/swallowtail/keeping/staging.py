@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from swallowtail.datadir import give_to_owner
 from swallowtail.errors import StoreError
 
 RESERVE = 128 << 20  # bytes of the disk that are left for the store
@@ -78,13 +79,6 @@ def require_room(folder: Path, size: int = 0) -> None:
             f"The disk of {folder} has {free / 1e6:,.0f} MB free, and this needs at least "
             f"{(size + RESERVE) / 1e6:,.0f} MB. Make room there, and try again."
         )
-
-
-def give_to_owner(path: Path, data: Path) -> None:
-    """What root makes in the data folder must stay usable by the collector's own user."""
-    if os.geteuid() == 0:
-        owner = data.stat()
-        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 @contextmanager
