@@ -197,6 +197,14 @@ def test_persistent_fires_on_the_third_day_and_ends_after_a_clean_one(world, lin
     assert states(world, "persistent") == ["resolved"]
 
 
+@pytest.mark.parametrize("minute", [15, 45])
+def test_collateral_is_no_trend_at_any_minute_of_the_hour(world, minute):
+    world.now += timedelta(minutes=minute)
+    nights(world, 1)
+    nights(world, 3, ("x_failed", {"error": MALFORMED}), ("logo_fetch_failed", {"error": LOCKED}))
+    assert [alert["tag"] for alert in world.alerts("persistent")] == ["x_failed"]
+
+
 def test_persistent_needs_a_quiet_week_before(world):
     nights(world, 1, ("logo_fetch_failed", {}))
     nights(world, 4)

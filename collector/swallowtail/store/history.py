@@ -10,7 +10,9 @@ from swallowtail.store.rows import Rows, aware
 
 MAX_SERIES = 5000  # the busiest are watched; only untagged fingerprints can be more than this
 
-_SERIES = """
+# `epoch` gives a DOUBLE, which `//` does not floor and a cast would round.
+_EPOCH_HOUR = "(epoch_ms({}) // 3600000)"
+_SERIES = f"""
 WITH failing AS (
     SELECT coalesce(tag, fingerprint) AS key, * FROM hourly WHERE hour >= ? AND failures > 0
 ), chosen AS (
@@ -22,7 +24,7 @@ WITH failing AS (
     ORDER BY any_value(tag) IS NULL, sum(failures) DESC LIMIT ?
 ), counts AS (
     SELECT key, list(hour) AS hours, list(failures) AS failures FROM (
-        SELECT key, (epoch(hour) // 3600)::INTEGER AS hour, sum(failures)::BIGINT AS failures
+        SELECT key, {_EPOCH_HOUR.format("hour")} AS hour, sum(failures)::BIGINT AS failures
         FROM failing SEMI JOIN chosen USING (key) GROUP BY ALL
     ) GROUP BY key
 )
@@ -74,20 +76,24 @@ class StoredHistory:
                 _SERIES, since, recent, recent, also, MAX_SERIES
             )
         }
+        for host, spans in leave_out.items():
+            if found and spans:
+                self._subtract_locks(found, host, spans)
+        return list(found.values())
+
+    def _subtract_locks(self, series: dict[str, Series], host: str, spans: list[Span]) -> None:
         sql = (
-            "SELECT coalesce(tag, fingerprint), (epoch(time) // 3600)::INTEGER, sum(weight) "
+            f"SELECT coalesce(tag, fingerprint), {_EPOCH_HOUR.format('time')}, sum(weight) "
             f"{_LOCKS_IN_SPANS} GROUP BY ALL"
         )
-        for host, spans in leave_out.items() if found else ():
-            for key, hour, count in self._rows.tuples(sql, *_within(host, spans)) if spans else ():
-                if key in found and hour in found[key].failures:
-                    found[key].failures[hour] -= count
-        return list(found.values())
+        for key, hour, count in self._rows.tuples(sql, *_within(host, spans)):
+            if key in series and hour in series[key].failures:
+                series[key].failures[hour] -= count
 
     def active_hours(self, since: datetime) -> dict[str, list[int]]:
         return dict(
             self._rows.tuples(
-                "SELECT feed, list((epoch(hour) // 3600)::INTEGER ORDER BY hour) FROM ("
+                f"SELECT feed, list({_EPOCH_HOUR.format('hour')} ORDER BY hour) FROM ("
                 "SELECT feed, hour FROM hourly WHERE hour >= ? UNION "
                 "SELECT feed, hour FROM activity WHERE hour >= ?) GROUP BY feed",
                 since,
