@@ -127,6 +127,17 @@ def test_events_are_paged_and_agree_with_their_chart(world):
     assert first["facets"]["host"] == ["web-1", "web-2"]
 
 
+def test_a_search_ignores_case_and_finds_a_phrase_in_any_column_or_across_two(world):
+    world.log(LOGO, error="Żółw is 100% LATE", error_type="OSError", order="A_17")
+    world.log("tick")
+    expected = {
+        **dict.fromkeys(["LOGO_fetch", "oserror", "żÓŁW", "a_17", "0% late", "oserror żółw"], 1),
+        **dict.fromkeys(["late is", "is  100", "t_ck", "t%k", "żółw is 100% early"], 0),
+        " ": 2,
+    }
+    assert {text: world.api.get("count", search=text) for text in expected} == expected
+
+
 def test_a_family_comes_with_its_collateral_and_its_stopgap(world):
     stopgap = 'owner = "billing"\nstopgap = { ref = "#7", review_after_quiet = "30d" }'
     world.configure(registry=REGISTRY.replace('owner = "billing"', stopgap))

@@ -5,12 +5,13 @@ from datetime import datetime
 
 from swallowtail.model.alerts import Alert, Entry, Silence, Specimen
 from swallowtail.model.events import Event
-from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
 from swallowtail.store.rows import Row, Rows
 
 Where = tuple[str, list[object]]
 _EQUAL = ("id", "tag", "host", "service", "fingerprint", "version", "failure")
+_SEARCHED = ("tag", "message", "error_type", "error", "fields")
+_SIFTED_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,32 @@ class EventFilter:
             ("NOT list_contains(?::VARCHAR[], tag)", self.not_among),
             ("(tag IS NOT NULL) = ?", self.tagged),
             ("(corruption IS NOT NULL) = ?", self.corruption or None),
-            (
-                "contains(lower(concat_ws(' ', tag, message, error_type, error, fields)), ?)",
-                self.text and self.text.lower(),
-            ),
         ]
-        given = [(sql, value) for sql, value in tests if value is not None and value != ""]
-        return " AND ".join(["true", *(sql for sql, _ in given)]), [value for _, value in given]
+        given: list[Where] = [(sql, [value]) for sql, value in tests if value not in (None, "")]
+        if self.text:
+            given.append(_search(self.text.lower()))
+        return _all_of(given)
+
+
+def _search(text: str) -> Where:
+    """Whether the searched columns, joined by spaces and in lower case, contain `text`.
+
+    Joining costs far more than searching. A word cannot span two columns, so only the rows that
+    hold the longest words are joined.
+    """
+    in_a_column = f"({' OR '.join(f'contains(lower({name}), ?)' for name in _SEARCHED)})"
+    words = sorted(text.split(), key=len, reverse=True)[:_SIFTED_WORDS]
+    sieve, values = _all_of([(in_a_column, [word] * len(_SEARCHED)) for word in words])
+    if words == [text]:
+        return sieve, values
+    joined = f"lower(concat_ws(' ', {', '.join(_SEARCHED)}))"
+    # DuckDB may reorder an AND, but not a CASE.
+    return f"CASE WHEN {sieve} THEN contains({joined}, ?) ELSE false END", [*values, text]
+
+
+def _all_of(tests: list[Where]) -> Where:
+    sql = " AND ".join(["true", *(sql for sql, _ in tests)])
+    return sql, [value for _, values in tests for value in values]
 
 
 def events(
@@ -131,10 +151,6 @@ def outbox_totals(rows: Rows) -> Row:
         "count(*) FILTER (state = 'delivered') AS delivered, "
         "count(*) FILTER (state = 'abandoned') AS abandoned FROM outbox"
     )[0]
-
-
-def notices(rows: Rows) -> list[Delivery]:
-    return rows.load(Delivery, "FROM outbox ORDER BY length(id), id")
 
 
 def specimens(rows: Rows) -> list[Specimen]:
