@@ -127,7 +127,8 @@ class Collector:
                 log.critical("pipeline_stalled", error=error, reading="paused")
             self.alarm.stalled(self.config, str(error))
             return
-        self.alarm.recovered(self.config)
+        if not work.muted:
+            self.alarm.recovered(self.config)
         self._conclude()
         # One refused notice that another receiver has does not mean that delivery is down.
         if self.resident and not any(e.stuck and not (e.refused and e.covered) for e in owed):
@@ -147,6 +148,7 @@ class Collector:
     def close(self) -> None:
         self.shipper.close()
         self.outbox.finish(self.config, timeout=3)
+        self.alarm.wait(3)
 
     def wake(self) -> None:
         self.woken.set()
