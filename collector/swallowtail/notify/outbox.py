@@ -19,7 +19,7 @@ from swallowtail.notify import retries
 from swallowtail.notify.receivers import DeliveryError, Sender, build
 from swallowtail.store.database import Store
 
-_RENEW_EVERY = timedelta(minutes=1)  # Alertmanager resolves an alert that is not sent again
+RENEW_EVERY = timedelta(minutes=1)  # Alertmanager resolves an alert that is not sent again
 _MAX_WAIT = timedelta(hours=25)  # a longer one can only come from a clock that was set back
 
 
@@ -118,7 +118,7 @@ class Outbox:
         return lane
 
     def _renew(self, state: State, config: Config, name: str, lane: _Lane, now: datetime) -> None:
-        if lane.renewed and abs(now - lane.renewed) < _RENEW_EVERY:
+        if lane.renewed and abs(now - lane.renewed) < RENEW_EVERY:
             return
         lane.renewed = now
         if alerts := [report(each, config) for each in state.open_alerts() if name in each.told]:
