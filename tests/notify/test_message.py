@@ -1,6 +1,7 @@
 import pytest
 
-from swallowtail.notify.message import compose, shorten_traceback, utf16_length
+from swallowtail.notify.excerpts import shorten_traceback
+from swallowtail.notify.message import compose, utf16_length
 from tests.support.notices import HOSTILE, LAST_LINE, NOW, TRACEBACK, filled, notice, report, storm
 
 

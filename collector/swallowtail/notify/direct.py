@@ -19,7 +19,7 @@ def notice_about(
     alert = AlertReport(
         id=id,
         incident=id,
-        rule="test" if id.startswith("test") else "pipeline",
+        rule="test" if reason == "test" else "pipeline",
         severity="critical",
         state="resolved" if reason == "resolved" else "firing",
         tag=None,

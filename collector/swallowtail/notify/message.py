@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from swallowtail.clock import format_moment
-from swallowtail.model.alerts import RANK
 from swallowtail.model.notices import AlertReport, Notice
-from swallowtail.text import one_line, plural, shorten
+from swallowtail.notify.excerpts import clip, is_link, shorten_traceback
+from swallowtail.notify.incidents import Incident, incidents
+from swallowtail.text import plural
 
 STALL = "stall-"  # begins the id of an alert that could not be stored, and so cannot be acted on
-_URGENCY = {"firing": 0, "acknowledged": 1, "resolved": 2}
-_MARKED_REASONS = ("regression", "escalation", "reminder", "follow-up", "digest")
 _TITLE_WIDTH = 120
 
 
@@ -71,50 +70,6 @@ _ROOMS = (
 )
 
 
-@dataclass(frozen=True)
-class Incident:
-    """The alerts that read as one item and share one page, the most pressing first."""
-
-    alerts: list[AlertReport]
-
-    @property
-    def lead(self) -> AlertReport:
-        return self.alerts[0]
-
-    @property
-    def hosts(self) -> list[str]:
-        return _distinct(host for alert in self.alerts for host in alert.hosts)
-
-    @property
-    def services(self) -> list[str]:
-        return _distinct(service for alert in self.alerts for service in alert.services)
-
-    @property
-    def status(self) -> str:
-        lead = self.lead
-        if lead.reason == "test":
-            return "TEST"
-        return (lead.severity if lead.state == "firing" else lead.state).upper()
-
-    @property
-    def marks(self) -> list[str]:
-        firing = [alert for alert in self.alerts if alert.state == "firing"]
-        reasons = {alert.reason for alert in firing}
-        marks: list[str] = [reason for reason in _MARKED_REASONS if reason in reasons]
-        return [*marks, "late"] if any(alert.late for alert in firing) else marks
-
-
-def incidents(notice: Notice) -> list[Incident]:
-    groups: dict[str, list[AlertReport]] = {}
-    for alert in sorted(notice.alerts, key=_precedence):
-        groups.setdefault(alert.incident or alert.id, []).append(alert)
-    return [Incident(alerts) for alerts in groups.values()]
-
-
-def _precedence(alert: AlertReport) -> tuple[int, int]:
-    return _URGENCY[alert.state], -RANK[alert.severity]
-
-
 def compose(notice: Notice, fits: Callable[[Message], bool] = lambda _: True) -> Message:
     """The fullest wording that `fits`, or failing that the shortest.
 
@@ -132,26 +87,6 @@ def compose(notice: Notice, fits: Callable[[Message], bool] = lambda _: True) ->
 def utf16_length(text: str) -> int:
     """Never less than the count of characters, so it is safe for a limit in either unit."""
     return len(text.encode("utf-16-le")) // 2
-
-
-def clip(text: str, width: int) -> str:
-    """One printable line of at most `width` characters."""
-    return shorten(one_line(text[: width + 1]).encode(errors="backslashreplace").decode(), width)
-
-
-def shorten_traceback(traceback: str, limit: int) -> str:
-    """The last line, which names the error, and as many of the nearest frames as fit."""
-    *frames, last = traceback.rstrip().replace("\r\n", "\n").expandtabs(4).split("\n")
-    kept = [clip(last, limit * 2 // 3 if frames else limit)]
-    left = limit - len(kept[0]) - len("…\n")
-    for frame in reversed(frames):
-        line = clip(frame, 200)
-        left -= len(line) + 1
-        if left < 0:
-            kept.append("…")
-            break
-        kept.append(line)
-    return "\n".join(reversed(kept))
 
 
 def _title(notice: Notice, items: list[Incident]) -> str:
@@ -224,8 +159,7 @@ def _story(item: Incident, room: _Room) -> Iterator[str]:
         yield "Late: its log lines arrived well after they were written."
     if sample := _first(alert.sample for alert in item.alerts):
         yield f"Error: {clip(sample, room.width)}"
-    details = _distinct(line for alert in item.alerts for line in alert.details)
-    yield from _some([clip(line, room.width) for line in details], room)
+    yield from _some([clip(line, room.width) for line in item.details], room)
     yield from _some([_companion(alert, room) for alert in item.alerts[1:]], room)
 
 
@@ -239,7 +173,7 @@ def _facts(item: Incident, room: _Room) -> Iterator[str]:
     count = max(alert.count for alert in item.alerts)
     often = f"{plural(count, 'time')} " if count else ""
     yield f"When: {often}since {since}" + (f", last at {last}" if last != since else "")
-    if tags := _distinct(alert.tag for alert in item.alerts):
+    if tags := item.tags:
         yield f"{'Tag' if len(tags) == 1 else 'Tags'}: {_names(tags, room)}"
 
 
@@ -267,12 +201,6 @@ def _next_steps(item: Incident, room: _Room) -> Iterator[Part]:
         yield Part("command", f"swallowtail ack {lead.id}", "To acknowledge")
 
 
-def is_link(text: str) -> bool:
-    """A web address with nothing in it that could end a link in any service's markup."""
-    plain = text.isprintable() and not set(text) & set(" <>|`")
-    return plain and text.startswith(("http://", "https://"))
-
-
 def _names(names: list[str], room: _Room) -> str:
     shown = clip(", ".join(names[: room.listed]), room.width)
     return shown + (f" and {len(names) - room.listed:,} more" if len(names) > room.listed else "")
@@ -281,10 +209,6 @@ def _names(names: list[str], room: _Room) -> str:
 def _some(lines: list[str], room: _Room) -> list[str]:
     hidden = len(lines) - room.listed
     return lines if hidden <= 0 else [*lines[: room.listed], f"… and {hidden:,} more"]
-
-
-def _distinct(values: Iterable[str | None]) -> list[str]:
-    return list(dict.fromkeys(filter(None, values)))
 
 
 def _first(values: Iterable[str | None]) -> str | None:

@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from swallowtail.alerting.reports import report
@@ -30,14 +30,31 @@ class _Lane:
     settings: AnyReceiver
     sender: Sender
     thread: threading.Thread | None = None
-    delivery: str | None = None
-    outcome: list[DeliveryError | None] = field(default_factory=list)
+    delivery: str | None = None  # what the attempt carries; None for a renewal
+    has_ended: bool = False  # the attempt is over, and yet to be recorded
+    error: DeliveryError | None = None
     last_sent: datetime | None = None
     renewed: datetime | None = None
 
     @property
     def is_busy(self) -> bool:
         return self.thread is not None
+
+    def start(self, notice: Notice, delivery: str | None, wake: Callable[[], None]) -> None:
+        def send() -> None:
+            try:
+                self.sender.send(notice)
+            except DeliveryError as error:  # domain: info - recorded, logged and retried
+                self.error = error
+            self.has_ended = True
+            wake()
+
+        self.delivery, self.thread = delivery, threading.Thread(target=send, daemon=True)
+        self.thread.start()
+
+    def free(self, now: datetime) -> None:
+        self.thread = self.delivery = self.error = None
+        self.has_ended, self.last_sent = False, now
 
 
 class Outbox:
@@ -54,14 +71,14 @@ class Outbox:
 
     def step(self, config: Config) -> None:
         now = self._clock()
-        finished = [lane for lane in self._lanes.values() if lane.outcome]
+        finished = [lane for lane in self._lanes.values() if lane.has_ended]
         with self._store.transaction() as tx:
             for lane in finished:
                 _record(tx.state, config, lane, now)
             retries.sweep(tx.state, config, now)
         # Only now: if the store has failed, the outcome is kept, and nothing is sent twice.
         for lane in finished:
-            lane.thread, lane.delivery, lane.outcome, lane.last_sent = None, None, [], now
+            lane.free(now)
         self.next_due = None
         with self._store.transaction() as tx:
             for name, settings in config.settings.all_receivers.items():
@@ -80,7 +97,7 @@ class Outbox:
         try:
             with self._store.transaction() as tx:
                 for lane in self._lanes.values():
-                    if lane.outcome:
+                    if lane.has_ended:
                         _record(tx.state, config, lane, self._clock())
         except StoreError as error:  # domain: degrade-silently - the notice is sent once more
             log.warning("delivery_record_failed", error=error)
@@ -95,9 +112,7 @@ class Outbox:
         lane = self._lane(name, settings, config)
         if lane.is_busy:
             return
-        # In order, so that a resolve cannot overtake its trigger. A refused one holds up nothing.
-        waiting = [each for each in owed if not each.refused][:1]
-        delivery = min(waiting + [e for e in owed if e.refused], key=_when, default=None)
+        delivery = _next_in_line(owed)
         if delivery is None:
             self._renew(state, config, name, lane, now)
             return
@@ -107,7 +122,7 @@ class Outbox:
         if now < due <= now + _MAX_WAIT:
             self.next_due = min(due, self.next_due or due)
         else:
-            self._attempt(lane, delivery.notice, delivery.id)
+            lane.start(delivery.notice, delivery.id, self._wake)
 
     def _lane(self, name: str, settings: AnyReceiver, config: Config) -> _Lane:
         lane = self._lanes.get(name)
@@ -123,27 +138,18 @@ class Outbox:
         lane.renewed = now
         if alerts := [report(each, config) for each in state.open_alerts() if name in each.told]:
             notice = Notice(id=secrets.token_hex(12), owner="default", time=now, alerts=alerts)
-            self._attempt(lane, notice, None)
-
-    def _attempt(self, lane: _Lane, notice: Notice, delivery: str | None) -> None:
-        def send() -> None:
-            try:
-                lane.sender.send(notice)
-                lane.outcome.append(None)
-            except DeliveryError as error:  # domain: info - recorded, logged and retried
-                lane.outcome.append(error)
-            self._wake()
-
-        lane.delivery, lane.thread = delivery, threading.Thread(target=send, daemon=True)
-        lane.thread.start()
+            lane.start(notice, None, self._wake)
 
 
-def _when(delivery: Delivery) -> datetime:
-    return delivery.next_attempt
+def _next_in_line(owed: list[Delivery]) -> Delivery | None:
+    """In order, so that a resolve cannot overtake its trigger. A refused one holds up nothing."""
+    oldest = [each for each in owed if not each.refused][:1]
+    refused = [each for each in owed if each.refused]
+    return min(oldest + refused, key=lambda each: each.next_attempt, default=None)
 
 
 def _record(state: State, config: Config, lane: _Lane, now: datetime) -> None:
-    (error,), delivery = lane.outcome, state.outbox.get(lane.delivery)
+    error, delivery = lane.error, state.outbox.get(lane.delivery)
     if error and not error.progressed:
         receiver = delivery.receiver if delivery else lane.settings.type
         log.warning("delivery_failed", receiver=receiver, error=error)

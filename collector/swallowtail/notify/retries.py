@@ -30,7 +30,7 @@ def delivered(state: State, config: Config, delivery: Delivery, now: datetime) -
     delivery.state, delivery.finished, delivery.stuck = "delivered", now, False
     state.outbox.retire(delivery)
     for other in state.outbox:
-        if other.notice.id == delivery.notice.id and set(other.alerts) <= set(delivery.alerts):
+        if other.notice.id == delivery.notice.id and _carries(delivery, other):
             other.covered = True
             state.outbox.put(other)
     _note(state, delivery, now, "delivered", f"Delivered to {delivery.receiver}.")
@@ -41,7 +41,7 @@ def delivered(state: State, config: Config, delivery: Delivery, now: datetime) -
 def _hand_over(state: State, delivery: Delivery, now: datetime) -> None:
     for other in state.outbox:  # an older, refused trigger must not follow its own resolve
         is_older = other.receiver == delivery.receiver and other.created <= delivery.created
-        if is_older and other.refused and set(other.alerts) <= set(delivery.alerts):
+        if is_older and other.refused and _carries(delivery, other):
             _abandon(state, other, now)
     for alert in _still_firing(state, delivery):
         if not alert.handed_to and delivery.created >= alert.opened_at:
@@ -114,24 +114,40 @@ def _stick(state: State, config: Config, delivery: Delivery, now: datetime) -> N
     delivery.stuck = True
     text = f"Delivery to {delivery.receiver} is stuck: {delivery.error}"
     firing = _still_firing(state, delivery)
-    siblings = [each for each in state.outbox if each.notice.id == delivery.notice.id]
-    tried = list(dict.fromkeys(name for each in siblings for name in each.tried))
-    hopeful = any(not each.stuck and set(delivery.alerts) <= set(each.alerts) for each in siblings)
-    if firing and not (delivery.covered or hopeful) and (heir := _next(config, delivery, tried)):
-        delivery.tried = [*tried, heir]
-        over = set(delivery.alerts) - {alert.id for alert in firing}
-        reports = [each for each in delivery.notice.alerts if each.id not in over]
-        owe(state, heir, replace(delivery.notice, alerts=reports), delivery.tried, now)
-        delivery.alerts = [alert.id for alert in firing]  # so that the heir's delivery covers it
+    if not firing:
+        delivery.covered = True  # there is nothing left that anyone else must hear
+    elif not delivery.covered and (heir := _pass_on(state, config, delivery, firing, now)):
         text += f" It goes to {heir} as well."
-        for alert in firing:
-            alert.told = list(dict.fromkeys([*alert.told, heir]))
-    delivery.covered = delivery.covered or not firing
     state.outbox.put(delivery)
     _note(state, delivery, now, "stuck", text)
 
 
-def _next(config: Config, delivery: Delivery, tried: list[str]) -> str | None:
+def _pass_on(
+    state: State, config: Config, delivery: Delivery, firing: list[Alert], now: datetime
+) -> str | None:
+    """Owe what is still firing to the next receiver, unless another may yet take the notice."""
+    siblings = [each for each in state.outbox if each.notice.id == delivery.notice.id]
+    if any(not each.stuck and _carries(each, delivery) for each in siblings):
+        return None
+    tried = list(dict.fromkeys(name for each in siblings for name in each.tried))
+    if (heir := _next_receiver(config, delivery, tried)) is None:
+        return None
+    delivery.tried = [*tried, heir]
+    over = set(delivery.alerts) - {alert.id for alert in firing}
+    reports = [each for each in delivery.notice.alerts if each.id not in over]
+    owe(state, heir, replace(delivery.notice, alerts=reports), delivery.tried, now)
+    delivery.alerts = [alert.id for alert in firing]  # so that the heir's delivery covers it
+    for alert in firing:
+        alert.told = list(dict.fromkeys([*alert.told, heir]))
+    return heir
+
+
+def _carries(delivery: Delivery, other: Delivery) -> bool:
+    """Whether it tells of every alert that the other does."""
+    return set(other.alerts) <= set(delivery.alerts)
+
+
+def _next_receiver(config: Config, delivery: Delivery, tried: list[str]) -> str | None:
     severity = max(RANK[alert.severity] for alert in delivery.notice.alerts)
     receivers = config.settings.all_receivers
     names = [*config.owner(delivery.owner).receivers, *config.owner("default").receivers, TERMINAL]

@@ -11,7 +11,7 @@ from swallowtail.config import Config
 from swallowtail.config.receivers import Alertmanager
 from swallowtail.logs import log
 from swallowtail.model.notices import AlertReport, Notice
-from swallowtail.notify.message import clip, is_link
+from swallowtail.notify.excerpts import clip, is_link
 from swallowtail.notify.receivers.http import Endpoint, below
 from swallowtail.notify.receivers.inert import inert, inert_text
 from swallowtail.notify.receivers.pages import installation, page

@@ -7,7 +7,8 @@ from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.receivers import Apprise
 from swallowtail.model.notices import Notice
-from swallowtail.notify.message import compose, incidents, utf16_length
+from swallowtail.notify.incidents import incidents
+from swallowtail.notify.message import compose, utf16_length
 from swallowtail.notify.receivers.deadline import Attempt
 from swallowtail.notify.receivers.inert import inert, inert_text
 from swallowtail.notify.receivers.sender import DeliveryError, Sender

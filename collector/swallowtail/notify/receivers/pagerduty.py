@@ -12,7 +12,8 @@ from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.receivers import PagerDuty
 from swallowtail.model.notices import Notice
-from swallowtail.notify.message import Incident, clip, incidents, is_link
+from swallowtail.notify.excerpts import clip, is_link
+from swallowtail.notify.incidents import Incident, incidents
 from swallowtail.notify.receivers.http import Endpoint
 from swallowtail.notify.receivers.pages import installation, page
 from swallowtail.notify.receivers.sender import DeliveryError, Progress, Sender

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from swallowtail.model.notices import Notice
-from swallowtail.notify.message import clip
+from swallowtail.notify.excerpts import clip
 
 
 class DeliveryError(Exception):
