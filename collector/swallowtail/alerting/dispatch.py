@@ -29,13 +29,13 @@ def dispatch(context: Context, reading: Reading) -> None:
     for alert in active:
         verdict = decide(context, alert, reading, covering)
         if verdict.tell:
-            summary = alert.catch_up and verdict.tell in ("first", "regression")
-            groups[alert.owner, summary].append((alert, verdict.tell))
+            catch_up = alert.catch_up and verdict.tell in ("first", "regression")
+            groups[alert.owner, catch_up].append((alert, verdict.tell))
         else:
             _withhold(context, alert, verdict.withheld)
     for (owner, catch_up), items in sorted(groups.items()):
         if not catch_up:
-            items = _calm(context, owner, items)
+            items = _cap_storm(context, owner, items)
         if items:
             _send(context, owner, _with_incidents(context, items), catch_up)
 
@@ -48,8 +48,8 @@ def _withhold(context: Context, alert: Alert, why: str | None) -> None:
             context.state.note(alert, context.now, "withheld", f"Nobody was told: {why}.")
 
 
-def _calm(context: Context, owner: str, items: Items) -> Items:
-    """The cap on storms. The ladder and a person's own actions are never held back."""
+def _cap_storm(context: Context, owner: str, items: Items) -> Items:
+    """What may go out now. The ladder and a person's own actions are never held back."""
     settings, now = context.config.settings.notifications, context.now
     urgent = [item for item in items if item[1] == "escalation" or item[0].changed_by]
     if len(urgent) == len(items):
@@ -64,7 +64,7 @@ def _calm(context: Context, owner: str, items: Items) -> Items:
     storming = any(alert.withheld == _IN_STORM for alert, _ in items)
     state.sent = [*recent, now]
     if storming or len(state.sent) >= settings.storm_limit:
-        state.sent = [now] * settings.storm_limit
+        state.sent = [now] * settings.storm_limit  # the next message waits a whole window
     context.state.owners.put(state)
     return items
 
@@ -83,10 +83,10 @@ def _with_incidents(context: Context, items: Items) -> Items:
             if joins and other.id not in reasons and other.owner == alert.owner:
                 reasons[other.id] = reason
                 everything.append((other, reason))
-    return sorted(everything, key=_weight)
+    return sorted(everything, key=_precedence)
 
 
-def _weight(item: tuple[Alert, Reason]) -> tuple[int, bool, bool]:
+def _precedence(item: tuple[Alert, Reason]) -> tuple[int, bool, bool]:
     """The most severe first, then news, then a cause before its symptom."""
     alert, reason = item
     return -RANK[alert.severity], reason not in _FIRST, alert.rule == "loud"
@@ -165,12 +165,18 @@ def _mark_told(
         if reason != "escalation":  # the owner's own receivers have not heard this one
             alert.told_at, alert.told_count = now, alert.count
         if alert.first_told_at is None:
-            others = [each for each in context.state.incident(alert) if each.state == "firing"]
-            began = [
-                e.first_told_at for e in others if e.first_told_at and e.severity == "critical"
-            ]
-            alert.first_told_at = min(began, default=now)
+            alert.first_told_at = _ladder_start(context, alert)
     context.state.alerts.put(alert)
     if audience:
         what = "catch-up summary" if alert.catch_up and reason == "first" else f"{reason} notice"
         context.state.note(alert, now, "queued", f"Queued the {what} for {', '.join(audience)}.")
+
+
+def _ladder_start(context: Context, alert: Alert) -> datetime:
+    """An alert that joins an incident takes up the ladder where the incident is."""
+    began = (
+        each.first_told_at
+        for each in context.state.incident(alert)
+        if each.first_told_at and each.state == "firing" and each.severity == "critical"
+    )
+    return min(began, default=context.now)

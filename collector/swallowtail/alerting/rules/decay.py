@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 RULES = ("degrading", "persistent")
 HISTORY = timedelta(weeks=5)
 _RECENT = timedelta(days=2)
+_LONGEST_QUIET = 28  # days; HISTORY must hold the quiet spell and the run after it
 
 
 def review(context: Context) -> None:
@@ -115,8 +116,10 @@ def _degrading(context: Context, series: list[Series], watched: dict[str, set[in
 def _fire_degrading(context: Context, series: Series, trend: "Trend") -> None:
     began = trend.since or epoch_hour(context.now)
     signal = _signal(context, "degrading", series, began)
-    size = f"{trend.ratio:.1f}x its usual rate" if trend.ratio else "often, and did not before"
-    signal.summary += f" is failing {'at ' if trend.ratio else ''}{size}"
+    if trend.ratio:
+        signal.summary += f" is failing at {trend.ratio:.1f}x its usual rate"
+    else:
+        signal.summary += " is failing often, and did not before"
     signal.details = [
         f"{'A step at' if trend.kind == 'step' else 'Creeping up since'} "
         f"{format_moment(signal.first_seen)}: {trend.rate:,.1f} failures an hour, "
@@ -144,7 +147,7 @@ def _persistent(context: Context, series: Series, watched: dict[str, set[int]]) 
     before = range(first - max(1, rule.after_quiet.days), first)
     is_new = days.isdisjoint(before) and _was_observed(context, series, watched, before)
     # The series goes back only so far, and the days before it are not known to be quiet.
-    is_new &= first - min(len(before), 28) > today - HISTORY.days
+    is_new &= first - min(len(before), _LONGEST_QUIET) > today - HISTORY.days
     if is_open or (last - first + 1 >= rule.days and is_new):
         began = min(hour for hour, n in series.failures.items() if n > 0 and hour >= first * 24)
         signal = _signal(context, "persistent", series, began)

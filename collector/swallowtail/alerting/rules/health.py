@@ -1,9 +1,10 @@
 """`source-silent` and `pipeline`: the rules that watch Swallowtail's own inputs and outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.lifecycle import Signal, end_unless, fire, from_condition
@@ -29,31 +30,26 @@ class Facts:
 
 def on_tick(context: Context, facts: Facts) -> None:
     followed = {pattern for source in facts.sources for pattern in source.patterns}
-    for rule, signals, why in (
-        (
-            "source-silent",
-            _silent(context, facts),
-            "It is writing again, or is no longer expected.",
-        ),
-        ("pipeline", _faults(context, facts, followed), "The fault is over."),
-    ):
-        subjects = {DAMAGED_STORE}
+
+    def is_out_of_sight(alert: Alert) -> bool:
+        feed = (alert.memo or {}).get("feed")
+        return not facts.resident and feed is not None and feed not in followed
+
+    def keep_up(rule: str, signals: Iterable[Signal], why_ended: str) -> None:
+        standing = {DAMAGED_STORE}
         for signal in signals:
             fire(context, signal)
-            subjects.add(signal.subject)
+            standing.add(signal.subject)
+        end_unless(context, rule, lambda a: a.subject in standing or is_out_of_sight(a), why_ended)
 
-        def holds(alert: Alert, subjects: set[str] = subjects) -> bool:
-            feed = (alert.memo or {}).get("feed")
-            unseen = feed is not None and feed not in followed and not facts.resident
-            return alert.subject in subjects or unseen
-
-        end_unless(context, rule, holds, why)
+    silent = chain(_silent_sources(context, facts), _silent_shippers(context, facts))
+    keep_up("source-silent", silent, "It is writing again, or is no longer expected.")
+    keep_up("pipeline", _faults(context, facts, followed), "The fault is over.")
 
 
-def _silent(context: Context, facts: Facts) -> Iterator[Signal]:
-    sources = context.state.sources
+def _silent_sources(context: Context, facts: Facts) -> Iterator[Signal]:
     for source in facts.sources:
-        states = [state for pattern in source.patterns if (state := sources.get(pattern))]
+        states = list(filter(None, map(context.state.sources.get, source.patterns)))
         if source.expect_every and states:
             writes = [state.last_write for state in states if state.last_write]
             last = max(writes or [state.first_seen for state in states])
@@ -62,22 +58,20 @@ def _silent(context: Context, facts: Facts) -> Iterator[Signal]:
                 signal = _silence(context, name, source.patterns[0], last, source.expect_every)
                 signal.hosts = [source.host] if source.host else []
                 yield signal
-    for state in sources:
-        if state.expect_every and state.last_write and facts.resident:
-            every, known = (
-                timedelta(seconds=state.expect_every),
-                context.state.alert("source-silent", state.id),
-            )
-            # A shipper cannot be heard while the collector is down.
-            heard = (
-                state.last_write
-                if known and known.is_open
-                else max(state.last_write, facts.started)
-            )
-            if context.now - heard >= every:
-                signal = _silence(context, state.id, state.id, state.last_write, every)
-                signal.hosts = [state.id.partition(":")[2].partition(" ")[0]]
-                yield signal
+
+
+def _silent_shippers(context: Context, facts: Facts) -> Iterator[Signal]:
+    for state in context.state.sources:
+        if not (facts.resident and state.expect_every and state.last_write):
+            continue
+        every, heard = timedelta(seconds=state.expect_every), state.last_write
+        known = context.state.alert("source-silent", state.id)
+        if not (known and known.is_open):
+            heard = max(heard, facts.started)  # it cannot be heard while the collector is down
+        if context.now - heard >= every:
+            signal = _silence(context, state.id, state.id, state.last_write, every)
+            signal.hosts = [state.id.partition(":")[2].partition(" ")[0]]
+            yield signal
 
 
 def _silence(context: Context, name: str, feed: str, last: datetime, every: timedelta) -> Signal:
