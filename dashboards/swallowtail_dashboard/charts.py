@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
-from math import floor, log10
+from math import ceil, floor, log10
 from typing import Any, NamedTuple
 
 from swallowtail.clock import format_duration
@@ -15,7 +15,8 @@ from swallowtail_dashboard.place import between
 from swallowtail_dashboard.wording import Times, moment, number, rate
 
 Data = Mapping[str, Any]
-_TICK_MINUTES = (1, 5, 10, 30, 60, 120, 240, 360, 720, 1440, 2880, 5760, 10080, 20160, 43200)
+_DAY, _MONTH = 24 * 60, 30 * 24 * 60  # in minutes
+_TICK_MINUTES = (1, 5, 10, 30, 60, 120, 240, 360, 720, *(n * _DAY for n in (1, 2, 4, 7, 14, 30)))
 _MOST_TICKS = 8
 
 
@@ -79,15 +80,14 @@ class Axis:
     def ticks(self) -> list[Label]:
         """At round times on the reader's clock."""
         minutes = self.step * self.buckets / timedelta(minutes=_MOST_TICKS)
-        every = next((m for m in _TICK_MINUTES if m >= minutes), 43200 * (minutes // 43200 + 1))
+        every = next((m for m in _TICK_MINUTES if m >= minutes), _MONTH * (minutes // _MONTH + 1))
         tick = self.times.local(self.start).replace(hour=0, minute=0, second=0)
+        day = "%b %Y" if every > _MONTH else "%b %-d"
         labels = []
         while (at := self.at(tick)) < 98:
             if at > 1:
-                day = "%b %Y" if every > 43200 else "%b %-d"
-                labels.append(
-                    Label(at, tick.strftime("%H:%M" if tick.hour or tick.minute else day))
-                )
+                text = tick.strftime("%H:%M" if tick.hour or tick.minute else day)
+                labels.append(Label(at, text))
             tick += timedelta(minutes=every)
         return labels
 
@@ -97,7 +97,7 @@ def scale(highest: float, *, whole: bool = True) -> tuple[float, list[Label]]:
     rough = max(highest / 4, 1 if whole else 0.01)
     power = 10 ** floor(log10(rough))
     step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
-    lines = max(-int(-highest // step), 1)
+    lines = max(ceil(highest / step), 1)
     words = number if whole else rate
     return step * lines, [Label(100 * n / lines, words(step * n)) for n in range(lines + 1)]
 

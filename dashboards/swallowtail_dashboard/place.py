@@ -7,9 +7,11 @@ from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
 from swallowtail.clock import format_duration, parse_duration
+from swallowtail_dashboard.wording import moment
 
 RANGES = ("1h", "6h", "24h", "7d", "30d", "90d")
 DEFAULT_RANGE = "7d"
+_MARGIN = timedelta(minutes=10)
 _CARRIED = ("range", "from", "to", "tz")  # from page to page
 
 
@@ -86,9 +88,9 @@ class Place:
         if name not in self.query:
             return None
         try:
-            moment = datetime.fromisoformat(self.query[name])
-            moment = moment.replace(tzinfo=moment.tzinfo or self.zone)
-            return moment.astimezone(UTC).astimezone(self.zone)
+            time = datetime.fromisoformat(self.query[name])
+            time = time.replace(tzinfo=time.tzinfo or self.zone)
+            return time.astimezone(UTC).astimezone(self.zone)
         except (ValueError, OverflowError):  # domain: info - the page says so
             self._complain(name, "a time")
             return None
@@ -101,3 +103,12 @@ def between(since: datetime, until: datetime) -> dict[str, str | None]:
     """The parameters of a fixed range."""
     first, last = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%MZ}" for each in (since, until))
     return {"range": None, "from": first, "to": last}
+
+
+def around(episode: Mapping[str, Any]) -> dict[str, str | None]:
+    """The range of an alert's or a specimen's events."""
+    first, last = moment(episode["first_seen"]), moment(episode["last_seen"])
+    try:
+        return between(first - _MARGIN, last + _MARGIN)
+    except OverflowError:  # domain: info - events dated year 1 or 9999 get no range of their own
+        return {}

@@ -18,8 +18,15 @@ from swallowtail_dashboard.place import Place
 from swallowtail_dashboard.wording import Times
 
 _PULSE_TIMEOUT = 4.0
-_OWN_COLOURS = ("fail-loudly", "never-lose-data", "degrade-silently", "info")
-_NO_DOMAIN = ("unregistered", "untagged")
+# Each has a colour of its own in assets/base.css.
+_BUILT_IN = (
+    "fail-loudly",
+    "never-lose-data",
+    "degrade-silently",
+    "info",
+    "unregistered",
+    "untagged",
+)
 _SPARE_COLOURS = 4
 
 
@@ -63,10 +70,10 @@ class Visit:
 
     def colour(self, domain: str | None) -> str:
         """A CSS colour. A domain has the same one on every page."""
-        added = [each for each in self.domains if each not in (*_OWN_COLOURS, *_NO_DOMAIN)]
+        added = [each for each in self.domains if each not in _BUILT_IN]
         if domain in added:
             return f"var(--spare-{added.index(domain) % _SPARE_COLOURS})"
-        return f"var(--{domain if domain in (*_OWN_COLOURS, *_NO_DOMAIN) else 'untagged'})"
+        return f"var(--{domain if domain in _BUILT_IN else 'untagged'})"
 
     def show(self, template: str, /, **values: Any) -> None:
         """Draw a template. When it is drawn again, the browser changes only what differs."""

@@ -1,15 +1,13 @@
 """One alert: where on-call lands from a notification. Opening it changes nothing."""
 
 import glob
-from datetime import timedelta
 
 import streamlit as st
 
 from swallowtail_dashboard import actions, controls
 from swallowtail_dashboard.charts import Data
-from swallowtail_dashboard.place import between
+from swallowtail_dashboard.place import around
 from swallowtail_dashboard.visit import Visit
-from swallowtail_dashboard.wording import moment
 
 _DURATIONS = ("1h", "4h", "24h", "7d")
 
@@ -73,13 +71,3 @@ def _events_link(visit: Visit, data: Data) -> str | None:
     else:
         return None
     return visit.place.link("events", **which, **around(alert))
-
-
-def around(episode: Data, margin: timedelta = timedelta(minutes=10)) -> dict[str, str | None]:
-    """The range of an alert's or a specimen's events."""
-    try:
-        return between(
-            moment(episode["first_seen"]) - margin, moment(episode["last_seen"]) + margin
-        )
-    except OverflowError:  # domain: info - events dated year 1 or 9999 get no range of their own
-        return {}

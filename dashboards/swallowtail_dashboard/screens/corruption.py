@@ -1,10 +1,11 @@
 """Each family of corruption as a timeline of specimens by host, and the stopgaps."""
 
 from datetime import timedelta
+from math import ceil
 
 from swallowtail_dashboard import controls
 from swallowtail_dashboard.charts import Axis, Data
-from swallowtail_dashboard.screens.alert import around
+from swallowtail_dashboard.place import around
 from swallowtail_dashboard.visit import Visit
 from swallowtail_dashboard.wording import Times, moment
 
@@ -38,5 +39,5 @@ def _progress(stopgap: Data, times: Times) -> Data | None:
     since, due = moment(stopgap["quiet_since"]), moment(stopgap["due_at"])
     return {
         "share": round(100 * min(max((times.now - since) / (due - since), 0), 1), 1),
-        "days_left": max(-((times.now - due) // timedelta(days=1)), 0),
+        "days_left": max(ceil((due - times.now) / timedelta(days=1)), 0),
     }

@@ -1,6 +1,7 @@
 """Every tag: declared, found in source and seen in production. And what nobody has claimed."""
 
 from functools import cache
+from math import ceil
 from typing import Any
 
 import streamlit as st
@@ -15,7 +16,7 @@ from swallowtail_dashboard.wording import gist
 
 Row = dict[str, Any]
 _PAGE, _DRAFTS = 100, 50
-_FALLING = ("count", "failures", "last_seen")
+_DESCENDING = ("count", "failures", "last_seen")
 
 
 @cache
@@ -34,7 +35,7 @@ def show(visit: Visit) -> None:
         controls.choice(visit, "domain", [d for d in visit.domains if d != "untagged"], width=180)
         controls.choice(visit, "owner", sorted({row["owner"] for row in every}))
         _download(rows)
-    pages, asked = max(-(-len(rows) // _PAGE), 1), place.get("page") or ""
+    pages, asked = max(ceil(len(rows) / _PAGE), 1), place.get("page") or ""
     page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
     visit.show(
         "inventory",
@@ -70,9 +71,11 @@ def _matches(row: Row, place: Place) -> bool:
 
 
 def _ordered(rows: list[Row], column: str | None) -> list[Row]:
-    if column is None or column not in ("domain", "owner", *_FALLING):
+    if column is None or column not in ("domain", "owner", *_DESCENDING):
         return rows
-    return sorted(rows, key=lambda r: (bool(r[column]), r[column] or 0), reverse=column in _FALLING)
+    return sorted(
+        rows, key=lambda r: (bool(r[column]), r[column] or 0), reverse=column in _DESCENDING
+    )
 
 
 def _unclaimed(visit: Visit, every: list[Row], shown: list[Row], source: Source) -> Row:
@@ -80,15 +83,19 @@ def _unclaimed(visit: Visit, every: list[Row], shown: list[Row], source: Source)
     registered = {row["tag"] for row in every if row["registered"]}
     entries = proposals.for_tags([each for each in failing if each["tag"]], source, registered)
     drafted = sorted((row for row in shown if row["tag"] in entries), key=lambda r: -r["failures"])
-    taken, wanted = {row["tag"] for row in every}, (visit.place.get("q") or "").lower()
-    narrowed = visit.place.given("domain", "owner")
-    untagged = [
-        each | {"entry": proposals.for_untagged(each, taken)} for each in failing if not each["tag"]
-    ]
     return {
         "unregistered": [row | {"entry": entries[row["tag"]]} for row in drafted[:_DRAFTS]],
         "unregistered_count": sum(not row["registered"] for row in shown),
-        "untagged": []
-        if narrowed
-        else [u for u in untagged if wanted in gist(u["example"]).lower()],
+        "untagged": _untagged(visit.place, failing, {row["tag"] for row in every}),
     }
+
+
+def _untagged(place: Place, failing: list[Row], taken: set[str]) -> list[Row]:
+    if place.given("domain", "owner"):  # they have neither
+        return []
+    # All are named before the search is applied, so that a search changes no name.
+    named: list[Row] = [
+        f | {"entry": proposals.for_untagged(f, taken)} for f in failing if not f["tag"]
+    ]
+    wanted = (place.get("q") or "").lower()
+    return [each for each in named if wanted in gist(each["example"]).lower()]

@@ -80,16 +80,13 @@ def _ratios(visit: Visit, axis: Axis, data: Data, filters: dict[str, str]) -> Pl
     pairs = list(zip(data["failures"], data["events"], strict=True))
     shares = [100 * failures / events if events else 0 for failures, events in pairs]
     top, levels = charts.scale(max(shares))
-    top, levels = (top, levels) if top <= 100 else (100, [Label(0, "0"), Label(100, "100")])
-    columns = [
-        Column(
-            [(visit.colour(data["domain"]), round(100 * shares[bucket] / top, 2))]
-            if failed
-            else [],
-            f"{axis.name(bucket)}\nFailed\t{percent(failed, events)}\nEvents\t{events:,}",
-            visit.place.link("events", **filters, **axis.zoom(bucket)),
-        )
-        for bucket, (failed, events) in enumerate(pairs)
-    ]
+    if top > 100:
+        top, levels = 100, [Label(0, "0"), Label(100, "100")]
+    columns = []
+    for bucket, (failed, events) in enumerate(pairs):
+        bar = visit.colour(data["domain"]), round(100 * shares[bucket] / top, 2)
+        tip = f"{axis.name(bucket)}\nFailed\t{percent(failed, events)}\nEvents\t{events:,}"
+        href = visit.place.link("events", **filters, **axis.zoom(bucket))
+        columns.append(Column([bar] if failed else [], tip, href))
     levels = [Label(each.at, f"{each.text}%") for each in levels]
     return Plot("The share of events that failed", columns, levels, axis.ticks())

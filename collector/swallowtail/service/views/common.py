@@ -1,13 +1,15 @@
-"""What the dashboard's calls share: the time range, and counts by domain and by tag."""
+"""What the dashboard's calls share: the time range, counts, and what is getting worse."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import msgspec
 
+from swallowtail.alerting.rules import decay
 from swallowtail.config.registry import Registry
 from swallowtail.errors import UsageError
+from swallowtail.model.alerts import Alert
 from swallowtail.service.calls import Service
 from swallowtail.service.listings import UNREGISTERED, UNTAGGED, Filters
 from swallowtail.store import digests, trends
@@ -16,6 +18,8 @@ from swallowtail.store.rows import Row, Rows
 from swallowtail.store.trends import Window
 
 View = dict[str, Any]
+OPEN = ("firing", "acknowledged")
+_RARE = 0.05  # failures an hour; a baseline below this would make any rise look endless
 _LONGEST = timedelta(days=3660)
 
 
@@ -42,12 +46,17 @@ def domain_names(registry: Registry) -> list[str]:
     return [*registry.all_domains, UNREGISTERED, UNTAGGED]
 
 
+def can_compare(rows: Rows, window: Window) -> bool:
+    """Whether the logs reach back through the period before."""
+    first = trends.began(rows)
+    return first is not None and first <= window.edge(1 - window.buckets)
+
+
 def counts(
     rows: Rows, registry: Registry, window: Window, filter: EventFilter, *, previous: bool = True
 ) -> View:
     """Each domain's counts by bucket. `before` is null if the logs begin too late to compare."""
-    first = trends.began(rows) if previous else None
-    compare = first is not None and first <= window.edge(1 - window.buckets)
+    compare = previous and can_compare(rows, window)
     size = window.buckets
     before = [0] * size
     domains: dict[str, Row] = {
@@ -75,3 +84,30 @@ def describe(
         each["domain"] = domain_of(registry, each["tag"])
         each["failures"] = series[each["key"]]
         each["example"] = None if each["tag"] else examples.get(each["key"])
+
+
+def worsening(alerts: list[Alert]) -> list[Row]:
+    """What the rules have found, steepest first, so that the page and the pager agree."""
+    found: dict[str, Row] = {}
+    for rule in decay.RULES:
+        for alert in alerts:
+            if alert.rule == rule:
+                found.setdefault(alert.subject, _change(alert))
+    return sorted(found.values(), key=lambda each: -each["rate"] / max(each["baseline"], _RARE))
+
+
+def _change(alert: Alert) -> Row:
+    memo = alert.memo or {}
+    since = memo.get("since")
+    return {
+        "key": alert.subject,
+        "tag": alert.tag,
+        "alert": alert.id,
+        "kind": memo.get("kind") or "persistent",
+        "since": datetime.fromtimestamp(since * 3600, UTC) if since else alert.first_seen,
+        "rate": memo.get("rate", 0),
+        "baseline": memo.get("baseline", 0),
+        "ratio": memo.get("ratio"),
+        "count": alert.count,
+        "last_failure": alert.last_seen,
+    }

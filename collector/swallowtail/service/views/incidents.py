@@ -1,6 +1,7 @@
 """Alerts, and corruption."""
 
 from collections import defaultdict
+from math import ceil
 from typing import Annotated, Literal
 
 import msgspec
@@ -13,8 +14,7 @@ from swallowtail.model.alerts import Alert
 from swallowtail.model.state import State, Table
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.listings import ById, unknown_alert
-from swallowtail.service.views.common import View
-from swallowtail.service.views.overview import OPEN
+from swallowtail.service.views.common import OPEN, View
 from swallowtail.store import digests, queries
 from swallowtail.store.history import StoredHistory
 
@@ -42,7 +42,7 @@ def alerts(service: Service, params: AlertList) -> View:
         "alerts": [report(each, config) for each in page],
         "silenced": [each.id for each in page if any(s.covers(each, now) for s in silences)],
         "total": len(found),
-        "pages": -(-len(found) // _PAGE),
+        "pages": ceil(len(found) / _PAGE),
         "owners": sorted({each.owner for each in every}),
         "silences": silences,
     }

@@ -1,24 +1,28 @@
 """The pipeline's pulse, the overview and the heat map."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
 
 from swallowtail.alerting.reports import report
-from swallowtail.alerting.rules import decay
-from swallowtail.model.alerts import Alert
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.listings import event_filter
 from swallowtail.service.status import status
-from swallowtail.service.views.common import Ranged, View, counts, describe, domain_names, window_of
+from swallowtail.service.views.common import (
+    OPEN,
+    Ranged,
+    View,
+    can_compare,
+    counts,
+    describe,
+    domain_names,
+    window_of,
+    worsening,
+)
 from swallowtail.store import digests, trends
 from swallowtail.store.queries import EventFilter
-from swallowtail.store.rows import Row
 
-OPEN = ("firing", "acknowledged")
 _SHOWN = 8
-_RARE = 0.05  # failures an hour; a baseline below this would make any rise look endless
 
 
 class Heat(Ranged):
@@ -61,38 +65,10 @@ def heat(service: Service, params: Heat) -> View:
     with service.store.reader() as rows:
         subjects = trends.ranked(rows, window, filter, params.limit)
         describe(rows, service.config.registry, window, filter, subjects)
-        first = trends.began(rows)
         return {
             "window": window,
             "subjects": subjects,
-            "compared": first is not None and first <= window.edge(1 - window.buckets),
+            "compared": can_compare(rows, window),
             "worsening": [each["key"] for each in worsening(digests.alerts(rows, OPEN))],
             "facets": trends.facets(rows, window),
         }
-
-
-def worsening(alerts: list[Alert]) -> list[Row]:
-    """What the rules have found, steepest first, so that the page and the pager agree."""
-    found: dict[str, Row] = {}
-    for rule in decay.RULES:
-        for alert in alerts:
-            if alert.rule == rule:
-                found.setdefault(alert.subject, _change(alert))
-    return sorted(found.values(), key=lambda each: -each["rate"] / max(each["baseline"], _RARE))
-
-
-def _change(alert: Alert) -> Row:
-    memo = alert.memo or {}
-    since = memo.get("since")
-    return {
-        "key": alert.subject,
-        "tag": alert.tag,
-        "alert": alert.id,
-        "kind": memo.get("kind") or "persistent",
-        "since": datetime.fromtimestamp(since * 3600, UTC) if since else alert.first_seen,
-        "rate": memo.get("rate", 0),
-        "baseline": memo.get("baseline", 0),
-        "ratio": memo.get("ratio"),
-        "count": alert.count,
-        "last_failure": alert.last_seen,
-    }

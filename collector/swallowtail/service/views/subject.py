@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import isnan, sqrt
+from math import ceil, isnan, sqrt
 
 from swallowtail.alerting.context import Context, Series
 from swallowtail.alerting.reports import report
@@ -12,8 +12,15 @@ from swallowtail.model.alerts import Alert
 from swallowtail.model.state import State
 from swallowtail.service.calls import Service, call
 from swallowtail.service.listings import event_filter, event_out
-from swallowtail.service.views.common import Ranged, View, counts, domain_of, window_of
-from swallowtail.service.views.overview import OPEN, worsening
+from swallowtail.service.views.common import (
+    OPEN,
+    Ranged,
+    View,
+    counts,
+    domain_of,
+    window_of,
+    worsening,
+)
 from swallowtail.store import digests, queries, trends
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.queries import EventFilter
@@ -121,7 +128,7 @@ def _hours(window: Window, bucket: int) -> Iterator[tuple[int, float]]:
     """The epoch hours that a bucket has covered so far, each with the share covered."""
     start = window.start + bucket * window.step
     end = min(start + window.step, window.end)
-    for hour in range(start // HOUR, -(-end // HOUR)) if end > start else ():
+    for hour in range(start // HOUR, ceil(end / HOUR)) if end > start else ():
         yield hour, (min(end, (hour + 1) * HOUR) - max(start, hour * HOUR)) / HOUR
 
 
