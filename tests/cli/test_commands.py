@@ -9,7 +9,8 @@ import pytest
 
 from tests.config.test_config import SCHEMAS
 from tests.support import SAMPLES
-from tests.support.processes import COMMAND, listing, swallowtail
+from tests.support.commands import call, listing
+from tests.support.processes import COMMAND, swallowtail
 from tests.support.reading import expected
 from tests.support.servers import Reply
 from tests.support.world import REGISTRY, SETTINGS
@@ -57,14 +58,14 @@ def test_json_output_matches_the_published_schemas(ingested):
 
 
 def test_filters_and_the_bare_count(ingested):
-    assert swallowtail(ingested, "events", "--count", "--tag", "workflow_ttl_sweep").stdout == "2\n"
+    assert call(ingested, "events", "--count", "--tag", "workflow_ttl_sweep").stdout == "2\n"
     assert (
-        swallowtail(
+        call(
             ingested, "events", "--count", "--domain", "unregistered", "--search", "MALFORMED"
         ).stdout
         == "1\n"
     )
-    assert "not a time" in swallowtail(ingested, "events", "--since", "last week", status=2).stderr
+    assert "not a time" in call(ingested, "events", "--since", "last week", status=2).stderr
 
 
 def test_a_pipe_gets_one_line_a_row_and_no_control_characters(tmp_path):
@@ -118,7 +119,7 @@ def test_ingest_reports_bad_input_and_reads_the_rest(folder):
     (folder / "bad.log").write_bytes(b'{"event": "cut\nx_failed error=caf\xe9\n')
     said = swallowtail(folder, "ingest", "bad.log", "missing.log", status=1).stderr
     assert "missing.log: it matches no file" in said
-    status = swallowtail(folder, "status").stdout
+    status = call(folder, "status").stdout
     for text in (said, status):
         assert "bad.log:1: not valid JSON" in text
         assert "bad.log:2: not valid UTF-8" in text
@@ -153,10 +154,10 @@ def test_on_calls_actions_without_a_collector(folder, inbox):
         "trigger",
         "acknowledge",
     ]
-    assert "acknowledged\tada" in swallowtail(folder, "alerts", "A1").stdout
+    assert "acknowledged\tada" in call(folder, "alerts", "A1").stdout
     assert "no alert" in swallowtail(folder, "resolve", "A7", status=1).stderr
-    assert "needs a reason" in swallowtail(folder, "silence", "tag=x", status=2).stderr
-    swallowtail(folder, "silence", "tag=x", "--reason", "deploy", "--for", "1h")
+    assert "needs a reason" in call(folder, "silence", "tag=x", status=2).stderr
+    call(folder, "silence", "tag=x", "--reason", "deploy", "--for", "1h")
     assert listing(folder, "silences")[0]["matchers"] == {"tag": "x"}
 
 
@@ -167,17 +168,17 @@ def test_check_shows_the_route_and_warns(folder):
         'escalate = [{ after = "15m", notify = ["terminal"] }]\n'
         '[owners.billing]\nnotify = ["terminal"]'
     )
-    done = swallowtail(folder, "check", "--tag", "invoice_entry_failed")
+    done = call(folder, "check", "--tag", "invoice_entry_failed")
     assert "not-healing (critical): chat at once; terminal after 15m" in done.stdout
     assert "reach only the terminal, which wakes nobody: ledger_open_failed" in done.stderr
     assert "which a phone cannot open" in done.stderr
 
 
 def test_notify_test(folder, inbox):
-    assert swallowtail(folder, "notify", "test").stdout.startswith("ops\tdelivered")
+    assert call(folder, "notify", "test").stdout.startswith("ops\tdelivered")
     assert inbox.requests[0].json["alerts"][0]["reason"] == "test"
     inbox.default = Reply(404)
-    assert "404" in swallowtail(folder, "notify", "test", "ops", status=1).stdout
+    assert "404" in call(folder, "notify", "test", "ops", status=1).stdout
 
 
 def test_preview_gives_reasons_and_stores_nothing(folder):
@@ -238,8 +239,8 @@ def test_the_inventory_joins_registry_source_and_production(folder):
     rows = {row["tag"]: row for row in listing(folder, "tags", "app.py")}
     assert (rows["fax_failed"]["sites"], rows["fax_failed"]["registered"]) == (["app.py:4"], False)
     assert (rows["ledger_open_failed"]["count"], rows["tick"]["last_seen"]) == (1, None)
-    assert "'=1+1" in swallowtail(folder, "tags", "--format", "csv").stdout
-    assert "| `tick` | info |" in swallowtail(folder, "tags", "--format", "markdown").stdout
+    assert "'=1+1" in call(folder, "tags", "--format", "csv").stdout
+    assert "| `tick` | info |" in call(folder, "tags", "--format", "markdown").stdout
 
 
 def test_the_demo_tells_its_incident_and_touches_nothing_here(tmp_path):

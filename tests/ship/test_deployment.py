@@ -10,7 +10,7 @@ import pytest
 from swallowtail.config import ConfigFiles
 from swallowtail.config.network import Forward, Server
 from tests.support import program
-from tests.support.processes import swallowtail
+from tests.support.commands import call
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,7 +36,7 @@ def test_the_examples_load(tmp_path, page):
 
 def test_every_setting_and_flag_is_documented(tmp_path):
     manual = (ROOT / "docs" / "fleet.md").read_text()
-    flags = set(re.findall(r"--[a-z-]+", swallowtail(tmp_path, "ship", "--help").stdout))
+    flags = set(re.findall(r"--[a-z-]+", call(tmp_path, "ship", "--help").stdout))
     names = [*Server.model_fields, *Forward.model_fields, *flags - {"--help"}]
     assert [name for name in names if f"| `{name}" not in manual] == []
     assert (

@@ -20,6 +20,7 @@ from swallowtail.ship.spool import Spool
 from swallowtail.sources.discovery import Wanted
 from swallowtail.store import queries
 from tests.support import SAMPLES, wait_for
+from tests.support.commands import call
 from tests.support.otlp import TOKEN, served
 from tests.support.processes import swallowtail
 from tests.support.world import SETTINGS
@@ -231,7 +232,7 @@ def test_bad_usage(tmp_path, wire):
         (["--to", wire.url], "nothing to ship"),
         (["a.log", "--to", wire.url, "--spool-size", "lots"], "not a size"),
     ]:
-        assert complaint in swallowtail(tmp_path, "ship", *arguments, status=2).stderr
+        assert complaint in call(tmp_path, "ship", *arguments, status=2).stderr
 
 
 def test_it_is_a_light_process(server, host):
