@@ -247,7 +247,7 @@ def test_many_records_at_once_are_stored_as_they_would_be_singly(world, server, 
         assert post(server.url, {"resourceLogs": groups}).status == 200
 
     send("bulk")
-    assert {block.feed for block in blocks} >= {"otlp:a", "otlp:b"}
+    assert {feed for block in blocks for feed in block.values("feed")} >= {"otlp:a", "otlp:b"}
     monkeypatch.setattr(classifying, "BULK", 10**9)
     send("bulk")  # these are all duplicates
     send("singly")

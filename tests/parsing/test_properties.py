@@ -6,23 +6,27 @@ import os
 import random
 from collections import Counter
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swallowtail.classify.classifier import Classifier
 from swallowtail.classify.columnar import ColumnarClassifier
+from swallowtail.classify.filling import zoned_times
 from swallowtail.config import Config
 from swallowtail.config.registry import Registry
 from swallowtail.config.settings import Settings
 from swallowtail.config.sources import Source
 from swallowtail.config.values import compile_regex
+from swallowtail.model.arrays import microseconds
 from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Flaw, Ledger
 from swallowtail.parsing import chunks, tracebacks
 from swallowtail.parsing.needles import regex_needles
+from swallowtail.parsing.timestamps import read_time
 from swallowtail.sources.tail import Step, Tail
 from tests.support import mutation
 from tests.support.reading import NOW, USUAL, Origin, read
@@ -66,14 +70,37 @@ def test_the_columnar_path_equals_the_general_path():
         )
         data = mutation.json_log(rng)
         got, wanted = fast.read(data, origin), general.read(data, origin)
-        for block in got.blocks:
-            block.columns["id"] = [0] * len(block)
         events = got.events + [event for block in got.blocks for event in block.events()]
         assert comparable(events) == comparable(wanted.events), f"seed {seed}"
         assert Counter(got.flaws) == Counter(wanted.flaws), f"seed {seed}"
         assert (got.lines, got.open_lines) == (wanted.lines, wanted.open_lines), f"seed {seed}"
         in_bulk, total = in_bulk + sum(map(len, got.blocks)), total + len(events)
     assert in_bulk > total / 4
+
+
+_STAMPS = st.builds(
+    "{}-{:02}-{:02}{}{:02}{}{}{}".format,
+    st.sampled_from([1970, 2000, 2024, 2099, 2610, 9999]),
+    st.integers(1, 13),
+    st.integers(1, 31),
+    st.sampled_from("TT t_"),
+    st.integers(0, 24),
+    st.sampled_from(["", ":07", ":07:59", ":07:59", ":07:60", ":60:00", "0759"]),
+    st.just("") | st.from_regex(r"[.,][0-9]{0,11}", fullmatch=True),
+    st.sampled_from(["Z", "Z", "z", "", "+02", "-0330", "+05:45", "+24:00", "-00:61", " +01:00"]),
+)
+
+
+@settings(max_examples=CASES * 3)
+@given(_STAMPS)
+def test_a_stamp_that_arrow_reads_means_the_same_to_the_general_path(stamp):
+    if (times := zoned_times([stamp])) is not None:
+        assert times.tolist() == [microseconds(read_time(stamp, ZoneInfo("Asia/Tokyo"), None, NOW))]
+
+
+def test_arrow_reads_the_usual_stamps():
+    stamps = ["2026-03-01T12:00:00Z", "2026-03-01 13:00:00.000000999+01:00"]
+    assert zoned_times(stamps).tolist() == [1772366400_000000] * 2
 
 
 def comparable(events):

@@ -28,23 +28,23 @@ REVIEW_EVERY = timedelta(minutes=5)
 def on_batch(context: Context, batch: Batch) -> None:
     events = batch.events
     if batch.blocks:
-        concerns = _concerns(context, events)
-        in_bulk = (event for block in batch.blocks for event in block.events(concerns))
+        from swallowtail.model.blocks import Block  # Arrow is slow to import
+
+        in_bulk = Block.join(batch.blocks).events(_concerns(context, events))
         events = sorted([*events, *in_bulk], key=attrgetter("id"))
     _on_events(context, events, batch.counted)
 
 
-def _concerns(context: Context, singles: list[Event]) -> Callable[[Event], bool]:
+def _concerns(context: Context, singles: list[Event]) -> Callable[[str | None, bool, bool], bool]:
     """Whether any rule below looks at events of this kind. The rest reach rules as rollups."""
     registry, retried = context.config.registry, not_healing.watched_tags(context)
     has_specimens = len(context.state.specimens) or any(event.corruption for event in singles)
     own_rules = [rule for rule in context.config.settings.custom_rules.values() if rule.enabled]
 
-    def concerns(kind: Event) -> bool:
-        tag = kind.tag
-        if tag in retried or (kind.contention and has_specimens):
+    def concerns(tag: str | None, failure: bool, contention: bool) -> bool:
+        if tag in retried or (contention and has_specimens):
             return True
-        if kind.failure and tag and (tag in registry.loud_tags or tag not in registry.tags):
+        if failure and tag and (tag in registry.loud_tags or tag not in registry.tags):
             return True
         return any(custom.matches_tag(context, rule, tag) for rule in own_rules)
 

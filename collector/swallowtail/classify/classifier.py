@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import cache, cached_property, lru_cache, partial
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,7 +16,6 @@ from swallowtail.classify.redaction import MAX_DEPTH, Redactor, flatten_beyond_l
 from swallowtail.classify.verdicts import Judge, Verdict
 from swallowtail.config import Config
 from swallowtail.config.sources import Source
-from swallowtail.model.blocks import Block
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Flaw
 from swallowtail.parsing.chunks import Parser
@@ -24,6 +24,9 @@ from swallowtail.parsing.records import Error, Record, first_word
 from swallowtail.parsing.sieve import Sieve
 from swallowtail.parsing.timestamps import read_time
 from swallowtail.text import shorten
+
+if TYPE_CHECKING:  # Arrow is slow to import
+    from swallowtail.model.blocks import Block
 
 MAX_UNREGISTERED_TAGS = 10_000
 _MAX_WEIGHT = 10**9
@@ -64,7 +67,7 @@ class Reading:
 
     lines: int = 0
     events: list[Event] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)  # more events, all from closed lines
+    blocks: list["Block"] = field(default_factory=list)  # more events, all from closed lines
     flaws: list[tuple[int, Flaw]] = field(default_factory=list)
     open_lines: int = 0  # how many lines at the end more lines may change
 

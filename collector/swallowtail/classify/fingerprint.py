@@ -14,12 +14,12 @@ _VARYING = re.compile(
     r"|(?<![\w-])[\w-]*\d(?:[\w-]|[.,:](?=\w))*"
     r"|\b[0-9a-fA-F]{8,}\b"
 )
-_ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
+ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 
 
 def fingerprint(tag: str | None, error_type: str | None, message: str) -> str:
     # Equal digits first, so that messages which differ only in them share a cache entry.
-    return _digest(tag, error_type, message[:_LENGTH].encode().translate(_ONE_DIGIT))
+    return _digest(tag, error_type, message[:_LENGTH].encode().translate(ONE_DIGIT))
 
 
 def mask(text: str) -> str:

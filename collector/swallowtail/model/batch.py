@@ -2,13 +2,16 @@
 
 import copy
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct, field
 
-from swallowtail.model.blocks import Block
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
+
+if TYPE_CHECKING:  # Arrow is slow to import
+    from swallowtail.model.blocks import Block
 
 
 class Receipt(Struct, gc=False):
@@ -25,7 +28,7 @@ class Batch(Struct):
     """Everything that one step read. It is stored whole or not at all."""
 
     events: list[Event] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)  # more events, by column
+    blocks: list["Block"] = field(default_factory=list)  # more events, by column
     # Stored events whose record has grown since. A new version with the same id is in `events`.
     superseded: list[int] = field(default_factory=list)
     # Of those, the ones whose failure the rules have counted already.
@@ -45,7 +48,7 @@ class Batch(Struct):
 
     @property
     def holds_catch_up(self) -> bool:
-        in_bulk = (any(block.columns["catch_up"]) for block in self.blocks)
+        in_bulk = (block.numbers("catch_up").any() for block in self.blocks)
         return any(event.catch_up for event in self.events) or any(in_bulk)
 
     def detach(self) -> None:

@@ -1,6 +1,5 @@
 """Puts what arrived into a batch: each record once, and a later revision in its event's place."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from swallowtail.classify.classifier import Classifier, Reading
 from swallowtail.model.batch import Batch, Receipt
-from swallowtail.model.blocks import Block
+from swallowtail.model.blocks import Block, number_by_line
 from swallowtail.model.events import Event, as_text
 from swallowtail.model.reading import Ledger
 from swallowtail.model.state import State
@@ -75,46 +74,40 @@ class Admission:
         self._batch.receipts += self._receipts.values()
 
     def _keep_plain(self, reading: Reading) -> None:
-        places = [event.line for event in reading.events]
-        for block in reading.blocks:
-            places += block.columns["line"]
-        ids = dict(zip(sorted(places), self._ids, strict=False))  # in the order of arrival
+        number_by_line(reading.events, reading.blocks, self._ids)  # in the order of arrival
         for event in reading.events:
             plain, (ledger, receipt, _) = self._plain[event.line], self._about[event.line]
-            event.id, event.source = ids[event.line], plain.source
-            event.line, event.feed = plain.line, ledger.pattern
+            event.source, event.line, event.feed = plain.source, plain.line, ledger.pattern
             ledger.events += 1
             self._events[event.id] = event
-            self._give_receipt(receipt, event.id, 0, event)
+            self._give_receipt(receipt, event.id, 0, event.tag, event.failure)
         for block in reading.blocks:
-            self._keep_block(block, ids)
+            self._keep_block(block)
         for place, flaw in reading.flaws:
             plain, (ledger, _, export) = self._plain[place], self._about[place]
             count_flaw(ledger, flaw, plain.source, plain.line)
             if flaw.outcome == "rejected":
                 export.reject(flaw.reason)
 
-    def _keep_block(self, block: Block, ids: dict[int, int]) -> None:
-        """A block has one feed and one source, so it is split by those."""
-        places, rows_of = block.columns["line"], defaultdict(list)
-        for row, place in enumerate(places):
-            ledger, receipt, _ = self._about[place]
+    def _keep_block(self, block: Block) -> None:
+        places = block.values("line")
+        about = [self._about[place] for place in places]
+        for ledger, _, _ in about:
             ledger.events += 1
-            rows_of[ledger.pattern, self._plain[place].source].append(row)
-            if receipt:
-                self._give_receipt(receipt, ids[place], 0, block.templates[block.codes[row]])
-        block.columns["id"] = [ids[place] for place in places]
-        block.columns["line"] = [self._plain[place].line for place in places]
-        for (feed, source), rows in rows_of.items():
-            columns = {name: [each[row] for row in rows] for name, each in block.columns.items()}
-            codes = [block.codes[row] for row in rows]
-            self._batch.blocks.append(
-                Block(block.templates, codes, columns, self._now, source, feed)
-            )
+        if any(receipts := [receipt for _, receipt, _ in about]):
+            ids, tags, failures = map(block.values, ("id", "tag", "failure"))
+            for receipt, id, tag, failure in zip(receipts, ids, tags, failures, strict=True):
+                self._give_receipt(receipt, id, 0, tag, failure)
+        block.set_numbers("line", [self._plain[place].line for place in places])
+        block.set_texts("source", [self._plain[place].source for place in places])
+        block.set_texts("feed", [ledger.pattern for ledger, _, _ in about])
+        self._batch.blocks.append(block)
 
-    def _give_receipt(self, id: str | None, number: int, revision: int, kind: Event) -> None:
+    def _give_receipt(
+        self, id: str | None, number: int, revision: int, tag: str | None, failure: bool
+    ) -> None:
         if id:
-            failed_as = (kind.tag or "") if kind.failure else None
+            failed_as = (tag or "") if failure else None
             self._receipts[id] = Receipt(id, self._now, number, revision, failed_as)
 
     def _take(self, parcel: Parcel, id: str, known: Receipt | None, sender: Sender) -> None:
@@ -131,7 +124,7 @@ class Admission:
         if stored and stored.event == number and stored.failed_as == (event.tag or ""):
             self._batch.counted.add(number)
         event.id, self._events[number] = number, event
-        self._give_receipt(id, number, parcel.revision, event)
+        self._give_receipt(id, number, parcel.revision, event.tag, event.failure)
 
     def _make_ours(self, event: Event, sender: Sender, *, is_new: bool) -> None:
         event.received = self._now

@@ -62,7 +62,7 @@ def _merge(whole: Reading, part: Reading, places: list[int]) -> None:
     for event in part.events:
         event.line = places[event.line]
     for block in part.blocks:
-        block.columns["line"] = [places[line] for line in block.columns["line"]]
+        block.set_numbers("line", [places[line] for line in block.values("line")])
     whole.events += part.events
     whole.blocks += part.blocks
     whole.flaws += [(places[line], flaw) for line, flaw in part.flaws]

@@ -34,6 +34,11 @@ def is_present(value: object) -> bool:
     return bool(value) or isinstance(value, dict)
 
 
+def reading_order(key: str) -> tuple[bool, bool, str]:
+    """What a record states outright is read before what a traceback implies."""
+    return key.endswith("stacktrace"), key.rpartition(".")[2] in _TRACES, key
+
+
 def take_error(fields: dict[str, Any], keys: list[str]) -> Error | None:
     """Move what `keys` say out of `fields`. Members that only the application knows stay."""
     error = None

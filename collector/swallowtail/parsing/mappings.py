@@ -6,7 +6,13 @@ from typing import Any
 from swallowtail.config.sources import FieldMap, Parsing
 from swallowtail.model.events import as_text, lookup
 from swallowtail.parsing.decoding import strip_colours
-from swallowtail.parsing.exceptions import ERROR_FIELDS, ERROR_PREFIXES, add_traceback, take_error
+from swallowtail.parsing.exceptions import (
+    ERROR_FIELDS,
+    ERROR_PREFIXES,
+    add_traceback,
+    reading_order,
+    take_error,
+)
 from swallowtail.parsing.levels import level_in
 from swallowtail.parsing.pairs import split_fields
 from swallowtail.parsing.records import Error, Record
@@ -42,6 +48,9 @@ class Plan:
     version: str | None
     names: list[str]
     errors: list[str]
+
+
+_NO_PARTS = Plan([], None, [], None, None, None, None, [], [])
 
 
 class MappingReader:
@@ -131,8 +140,13 @@ class MappingReader:
                 self._plans[keys] = plan
         return plan
 
+    def has_part(self, key: str) -> bool:
+        """Whether some record's plan could name it."""
+        return self.plan({key: None}) != _NO_PARTS
+
     def _new_plan(self, keys: tuple[str, ...]) -> Plan:
-        free = {key.lower(): key for key in reversed(keys)}
+        """The order of the keys makes no difference."""
+        free = {key.lower(): key for key in sorted(keys)}
 
         def take(spellings: list[str], limit: int | None = None) -> list[str]:
             found = dict.fromkeys(name.lower() for name in spellings if name.lower() in free)
@@ -154,7 +168,7 @@ class MappingReader:
             names=mapped.get("tag", []) + take(self._names),
             errors=mapped.get("error", [])
             + take(self._errors)
-            + take(sorted(filter(_is_error, free), key=lambda key: key.endswith("stacktrace"))),
+            + take(sorted(filter(_is_error, free), key=reading_order)),
         )
 
     def _unwrap(self, fields: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
@@ -247,19 +246,10 @@ class Tail:
 
 def _number(reading: Reading, ids: Iterator[int]) -> None:
     """Ids rise with the lines, whichever path read them."""
-    if len(reading.blocks) == 1 and all(
-        e.line > reading.blocks[0].columns["line"][-1] for e in reading.events
-    ):
-        reading.blocks[0].columns["id"] = list(islice(ids, len(reading.blocks[0])))
-    elif reading.blocks:
-        lines = [event.line for event in reading.events]
-        for block in reading.blocks:
-            lines += block.columns["line"]
-        id_of = dict(zip(sorted(lines), ids, strict=False))
-        for block in reading.blocks:
-            block.columns["id"] = list(map(id_of.__getitem__, block.columns["line"]))
-        for event in reading.events:
-            event.id = id_of.pop(event.line, 0)
+    if reading.blocks:
+        from swallowtail.model.blocks import number_by_line
+
+        number_by_line(reading.events, reading.blocks, ids)
 
 
 def _is_whole_json(line: bytes) -> bool:

@@ -1,12 +1,11 @@
 """Writing: events with their rollups, read positions, and the rules' state."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from swallowtail.model.alerts import Alert, OwnerState, Run, Silence, Specimen, TagState, Window
 from swallowtail.model.batch import Batch
-from swallowtail.model.blocks import COLUMNS, Block
 from swallowtail.model.events import Event
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
@@ -14,10 +13,9 @@ from swallowtail.model.state import Mark, State, Table
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.rows import Rows
 
-_FROM_BLOCKS = f"""
-SELECT kinds.* REPLACE ({", ".join(f"bulk.{name} AS {name}" for name in COLUMNS)})
-FROM bulk JOIN kinds ON bulk.code = kinds.id
-"""
+if TYPE_CHECKING:
+    from swallowtail.model.blocks import Block
+
 _ADD_TO_HOURLY = """
 MERGE INTO hourly old USING (
     SELECT date_trunc('hour', time) AS hour, tag, if(tag IS NULL, fingerprint, NULL) AS fingerprint,
@@ -93,25 +91,17 @@ class Transaction:
             self._begun = True
         return self._rows
 
-    def add_events(self, events: list[Event], blocks: Sequence[Block] = ()) -> None:
+    def add_events(self, events: list[Event], blocks: Sequence["Block"] = ()) -> None:
         if not events and not blocks:
             return
-        from swallowtail.store import arrow  # pyarrow is slow to import, and listings do without
+        from swallowtail.model.blocks import Block  # Arrow is slow to import; listings do without
 
-        ids = [event.id for event in events] + [max(block.columns["id"]) for block in blocks]
-        with ExitStack() as stack:
-            parts = []
-            if events:
-                stack.enter_context(registered(self.rows, "singles", arrow.event_table(events)))
-                parts.append("FROM singles")
-            if blocks:
-                for name, table in zip(("kinds", "bulk"), arrow.block_tables(blocks), strict=True):
-                    stack.enter_context(registered(self.rows, name, table))
-                parts.append(_FROM_BLOCKS)
-            incoming = f"({' UNION ALL '.join(parts)})"
-            self.rows.run(f"INSERT INTO events FROM {incoming}")
-            self.roll_up(incoming, damage=any(event.corruption for event in events))
-        self.state.set_mark("event", max(int(self.state.mark("event") or 0), *ids))
+        incoming = Block.join([Block.of(events), *blocks] if events else blocks)
+        with registered(self.rows, "incoming", incoming.table):
+            self.rows.run("INSERT INTO events FROM incoming")
+            self.roll_up("incoming", damage=any(event.corruption for event in events))
+        last = int(incoming.numbers("id").max())
+        self.state.set_mark("event", max(int(self.state.mark("event") or 0), last))
 
     def withdraw_events(self, ids: Collection[int]) -> None:
         if ids:

@@ -1,0 +1,199 @@
+"""Makes a block from JSON objects: each one's template, with its own time, names and fields."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import repeat
+from operator import is_not
+from types import NoneType
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow
+from msgspec import UNSET, UnsetType
+from pyarrow import compute
+
+from swallowtail.classify.classifier import MAX_NAME, Origin
+from swallowtail.classify.kinds import GENERAL, Column, Kinds
+from swallowtail.classify.redaction import MAX_DEPTH, Redactor
+from swallowtail.model import arrays
+from swallowtail.model.blocks import SCHEMA, Block
+from swallowtail.model.events import as_text
+from swallowtail.parsing.objects import Objects
+from swallowtail.parsing.timestamps import read_time
+
+_SIMPLE = {str, int, NoneType}  # as the keys of a dict, no two of these pass for each other
+_ZONED = pyarrow.timestamp("ns", "UTC")
+
+
+class Group(NamedTuple):
+    """Objects that have the same ones of the keys that matter."""
+
+    objects: Objects
+    columns: dict[str, Column]
+    types: dict[str, set[type]]
+
+
+def grouped(objects: Objects, keys: list[str]) -> Iterator[Group]:
+    columns = {key: objects.get(key) for key in keys}
+    types = {key: set(map(type, column)) for key, column in columns.items()}
+    present = [key for key in keys if types[key] != {UnsetType}]
+    optional = [key for key in present if UnsetType in types[key]]
+    if not optional:
+        yield Group(objects, {key: columns[key] for key in present}, types)
+        return
+    members = defaultdict(list)
+    has = (map(is_not, columns[key], repeat(UNSET)) for key in optional)
+    for index, which in enumerate(zip(*has, strict=True)):
+        members[which].append(index)
+    for indexes in members.values():
+        yield from grouped(objects.pick(indexes), present)
+
+
+def fill(
+    group: Group, kinds: Kinds, origin: Origin, redactor: Redactor
+) -> tuple[Block | None, list[int]]:
+    """Also returns the numbers of the lines that are left to the general path."""
+    objects, plan = group.objects, kinds.plan
+    if not _fits(group, kinds):
+        return None, list(objects.numbers)
+    rows = _Rows(group, kinds.codes(group.columns, origin))
+    lines, block = arrays.integers(objects.numbers), None
+    if kinds.templates and rows.codes.max() >= 0:
+        times, count = rows.times(plan.time, origin), len(objects)
+        own = {
+            "time": arrays.to_arrow(times, arrays.TIME),
+            "received": arrays.to_arrow(_repeated(origin.received, count), arrays.TIME),
+            "host": rows.names(plan.host, origin.host),
+            "service": rows.names(plan.service, origin.service),
+            "version": rows.names(plan.version, None),
+            "fields": rows.fields(kinds, redactor),
+            "source": arrays.repeated(origin.path, count),
+            "line": arrays.to_arrow(lines + origin.first_line),
+            "catch_up": arrays.to_arrow(_is_backlog(times, origin) | origin.catch_up),
+            "feed": arrays.repeated(origin.feed, count),
+        }
+        block = rows.block(kinds.templates, own | rows.errors(kinds))
+    return block, lines[rows.codes == GENERAL].tolist()
+
+
+def _fits(group: Group, kinds: Kinds) -> bool:
+    plan, types = kinds.plan, group.types
+    return (
+        bool(kinds.deciding)
+        and "occurrences" not in group.columns
+        and all(types[key] <= _SIMPLE for key in kinds.deciding)
+        and all(types[key] == {str} for key in (plan.host, plan.service, plan.version) if key)
+        and not any(dict in types[key] for key in plan.wrappers)
+    )
+
+
+def _repeated(time: datetime, count: int) -> arrays.Integers:
+    return np.full(count, arrays.microseconds(time))
+
+
+def _is_backlog(times: arrays.Integers, origin: Origin) -> arrays.Flags:
+    if origin.old_before is None:
+        return np.zeros(len(times), bool)
+    return times < arrays.microseconds(origin.old_before)
+
+
+class _Rows:
+    """Each method gives a column, and hands a row that does not fit to the general path."""
+
+    def __init__(self, group: Group, codes: arrays.Integers) -> None:
+        self.codes = codes
+        self._objects, self._columns, self._types = group
+
+    def times(self, key: str | None, origin: Origin) -> arrays.Integers:
+        times = _repeated(origin.written, len(self.codes))
+        if key is None:
+            return times
+        stamps = self._columns[key]
+        if self._types[key] == {str} and (zoned := zoned_times(stamps)) is not None:
+            return zoned
+        for index in np.flatnonzero(self.codes >= 0).tolist():
+            time = read_time(stamps[index], origin.zone, origin.source.date_order, origin.written)
+            if isinstance(time, datetime):
+                times[index] = arrays.microseconds(time)
+            else:
+                self.codes[index] = GENERAL
+        return times
+
+    def names(self, key: str | None, default: str | None) -> arrays.Array:
+        if key is None:
+            return arrays.repeated(default, len(self.codes))
+        names = arrays.texts(self._columns[key])
+        sizes = arrays.to_numpy(compute.binary_length(names))
+        self.codes[(sizes == 0) | (sizes > MAX_NAME)] = GENERAL
+        return names
+
+    def errors(self, kinds: Kinds) -> dict[str, arrays.Array]:
+        """Nothing where the templates' own will do."""
+        if kinds.varying is None:
+            return {}
+        texts = self._columns[kinds.varying]
+        if self._types[kinds.varying] != {str}:
+            texts = [text if isinstance(text, str) else "" for text in texts]
+        errors = arrays.texts(texts)
+        if kinds.own_errors and kinds.templates:
+            own = kinds.templates.table["error"].chunk(0)
+            places = np.arange(len(texts)) + len(own)
+            places = np.where(np.isin(self.codes, kinds.own_errors), self.codes, places)
+            errors = pyarrow.concat_arrays([own, errors]).take(arrays.to_arrow(places))
+        return {"error": errors}
+
+    def fields(self, kinds: Kinds, redactor: Redactor) -> arrays.Array:
+        plan, objects = kinds.plan, self._objects
+        for key in filter(None, [plan.time, plan.host, plan.service, plan.version]):
+            objects.remove(key)
+        for key in kinds.deciding:
+            objects.remove(key)
+        encoded = objects.as_lines()
+        masked = self._masked(encoded, redactor)
+        codes = self.codes.tolist() if kinds.kept else []
+        for key, values in kinds.kept.items():
+            objects.set(key, map(values.get, codes, repeat(UNSET)))
+        encoded = objects.as_lines() if kinds.kept else encoded
+        if not masked:
+            return arrays.lines(encoded)
+        lines = encoded.decode().split("\n")[:-1]
+        for index, fields in masked.items():
+            code = int(self.codes[index])
+            kept = {key: values[code] for key, values in kinds.kept.items() if code in values}
+            lines[index] = as_text(fields | kept)
+        return arrays.texts(lines)
+
+    def _masked(self, encoded: bytes, redactor: Redactor) -> dict[int, dict[str, Any]]:
+        """The fields of the rows that may hold a secret."""
+        is_nested = b"[" in encoded or encoded.count(b"{") > len(self.codes)
+        is_suspect = redactor.may_hold_secret(encoded)
+        masked = {}
+        for index, line in enumerate(encoded.split(b"\n")[:-1]) if is_nested or is_suspect else ():
+            if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
+                self.codes[index] = GENERAL
+            elif is_suspect and self.codes[index] >= 0 and redactor.may_hold_secret(line):
+                masked[index] = redactor.value(msgspec.json.decode(line))
+        return masked
+
+    def block(self, templates: Block, own: dict[str, arrays.Array]) -> Block | None:
+        fitting = self.codes >= 0
+        if not fitting.any():
+            return None
+        table = pyarrow.Table.from_arrays(list(own.values()), list(own))
+        if not fitting.all():
+            table = table.filter(arrays.to_arrow(fitting))
+        shared = templates.table.drop_columns(list(own)).take(arrays.to_arrow(self.codes[fitting]))
+        columns = [(table if name in own else shared)[name] for name in SCHEMA.names]
+        return Block(pyarrow.Table.from_arrays(columns, schema=SCHEMA))
+
+
+def zoned_times(stamps: list[str]) -> arrays.Integers | None:
+    """The usual case, ISO 8601 with an offset, without a call into Python for each stamp."""
+    texts = arrays.texts(stamps)
+    if compute.starts_with(texts, "20").false_count == 0:
+        with suppress(pyarrow.ArrowInvalid):  # domain: info - they are read one by one
+            return arrays.to_numpy(texts.cast(_ZONED)) // 1000
+    return None

@@ -1,0 +1,158 @@
+"""Kinds of JSON record. The general path decides on one of each, whose event is the template.
+
+Records are of one kind if they agree in every key that bears on the verdict, but for the digits in
+the error's text.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from ahocorasick_rs import BytesAhoCorasick
+
+from swallowtail.classify.classifier import Classifier, Origin, Reading
+from swallowtail.classify.corruption import contention_patterns
+from swallowtail.classify.fingerprint import ONE_DIGIT
+from swallowtail.config.sources import Source
+from swallowtail.model import arrays
+from swallowtail.model.blocks import Block
+from swallowtail.model.events import Event
+from swallowtail.parsing.mappings import Plan
+from swallowtail.parsing.needles import regex_needles
+
+Column = list[Any]
+
+PASSED, GENERAL = -1, -2  # the codes of kinds that have no template
+_ERROR_TEXTS = ("error", "err", "exception.message")
+_KIND_SIZE = 500  # bytes, roughly, beside those of its texts
+_LARGEST_CATALOGUE = 24 << 20
+
+
+class Catalogue:
+    """It starts afresh when it grows too large."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._digits = classifier, DigitTest(classifier)
+        self._known: dict[tuple[Source, tuple[str, ...]], Kinds] = {}
+        self._size = 0
+
+    def kinds(self, source: Source, keys: tuple[str, ...]) -> "Kinds":
+        if self._size > _LARGEST_CATALOGUE:
+            self._known, self._size = {}, 0
+        if (source, keys) not in self._known:
+            plan = self._classifier.parser(source).reader.plan(dict.fromkeys(keys))
+            self._known[source, keys] = Kinds(plan, self._classifier, self._digits, self._grow)
+            self._grow(_KIND_SIZE)
+        return self._known[source, keys]
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+
+
+class Kinds:
+    """What has been learnt about the records whose keys play the same parts."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        classifier: Classifier,
+        digits: "DigitTest",
+        on_growth: Callable[[int], None],
+    ) -> None:
+        self.plan = plan
+        self.deciding = [*plan.levels, *plan.names, *plan.errors, *filter(None, [plan.message])]
+        self.varying = next((key for key in plan.errors if key.lower() in _ERROR_TEXTS), None)
+        self.own_errors: list[int] = []  # codes whose error is not the record's own text
+        self.kept: dict[str, dict[int, Any]] = {}  # deciding values that stay among the fields
+        self.templates: Block | None = None
+        self._classifier, self._digits, self._on_growth = classifier, digits, on_growth
+        self._codes: dict[tuple[Any, ...], int] = {}
+        self._new: list[Event] = []
+
+    def codes(self, columns: dict[str, Column], origin: Origin) -> arrays.Integers:
+        """For each record, the row of its template."""
+        masked = [
+            _same_digits(columns[key]) if key == self.varying else columns[key]
+            for key in self.deciding
+        ]
+        with suppress(KeyError):  # domain: info - there is a kind to learn
+            return arrays.integers(map(self._codes.__getitem__, zip(*masked, strict=True)))
+        kinds = list(zip(*masked, strict=True))
+        for index, kind in enumerate(kinds):
+            if kind not in self._codes:
+                fields = {key: columns[key][index] for key in self.deciding}
+                self._codes[kind] = self._learn(fields, origin)
+                self._on_growth(_KIND_SIZE + 2 * sum(map(sys.getsizeof, kind)))
+        if self._new:
+            joined = Block.join(filter(None, [self.templates, Block.of(self._new)]))
+            self.templates, self._new = Block(joined.table.combine_chunks()), []
+        return arrays.integers(map(self._codes.__getitem__, kinds))
+
+    def _learn(self, fields: dict[str, Any], origin: Origin) -> int:
+        text = fields.get(self.varying or "")
+        has_digits = isinstance(text, str) and any(digit in text for digit in "0123456789")
+        if (has_digits and self._digits_may_matter(text, fields)) or self._has_pairs(fields):
+            return GENERAL
+        classifier, reading = self._classifier, Reading()
+        classifier.keep([classifier.parser(origin.source).reader.read(fields)], origin, reading)
+        if reading.flaws or not reading.events:
+            return GENERAL if reading.flaws else PASSED
+        (event,) = reading.events
+        entry = classifier.config.registry.entry(event.tag)
+        by_field = entry is not None and entry.failure not in (None, "always", "never")
+        if event.corruption or by_field or (has_digits and event.error != text):
+            return GENERAL
+        code = len(self.templates or ()) + len(self._new)
+        self._new.append(event)
+        if event.error != text or text is None:
+            self.own_errors.append(code)
+        for key, value in msgspec.json.decode(event.fields).items():
+            self.kept.setdefault(key, {})[code] = value
+        return code
+
+    def _digits_may_matter(self, text: Any, fields: dict[str, Any]) -> bool:
+        # A second error text is kept or dropped by whether it equals the first.
+        said = _same_digits([fields[key] for key in self.plan.errors])
+        return said.count(_same_digits([text])[0]) > 1 or self._digits.may_matter(text)
+
+    def _has_pairs(self, fields: dict[str, Any]) -> bool:
+        """Fields in the message may name the host, the database or the weight."""
+        said = (value for key, value in fields.items() if key not in self.plan.errors)
+        return any(isinstance(value, str) and "=" in value for value in said)
+
+
+class DigitTest:
+    """Tells whether an error's text might be judged or masked otherwise, had it other digits."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        redaction = classifier.config.settings.redaction
+        patterns = [*classifier.judge.damage_patterns, *contention_patterns(), *redaction.patterns]
+        patterns += map(re.escape, redaction.fields)
+        groups = [regex_needles(each) for each in patterns if _names_digits(each)]
+        needles = {each.encode().translate(ONE_DIGIT) for group in groups for each in group or ()}
+        self._search: Callable[[bytes], Any] | None = None
+        if None not in groups:
+            self._search = BytesAhoCorasick(list(needles)).find_matches_as_indexes
+
+    def may_matter(self, text: str) -> bool:
+        if len(text) > 2000 or "\n" in text or text.strip().isdigit() or self._search is None:
+            return True
+        return bool(self._search(text.encode().lower().translate(ONE_DIGIT)))
+
+
+def _names_digits(pattern: str) -> bool:
+    """Whether the regex can tell one digit from another."""
+    return re.search(r"[0-9]|\[.*[!-/]-", re.sub(r"\{[\d,]+\}|0-9", "", pattern)) is not None
+
+
+def _same_digits(column: Column) -> Column:
+    with suppress(TypeError):  # domain: info - not all are text, so they go one by one
+        parts = "\0".join(column).encode().translate(ONE_DIGIT).split(b"\0")
+        if len(parts) == len(column):
+            return parts
+    return [
+        each.encode().translate(ONE_DIGIT) if isinstance(each, str) else each for each in column
+    ]

@@ -1,0 +1,72 @@
+"""Between Python's values, NumPy and Arrow. pyarrow's own conversions import pandas."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any  # Arrow's
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+TIME = pyarrow.timestamp("us")
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+def texts(values: Sequence[str]) -> Array:
+    joined = "".join(values)
+    sizes = map(len, values if joined.isascii() else map(str.encode, values))
+    return _strings(joined.encode(), np.cumsum(integers(sizes)))
+
+
+def lines(data: bytes) -> Array:
+    """`data` ends with a newline."""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return _strings(data.replace(b"\n", b""), ends - np.arange(len(ends)))
+
+
+def repeated(text: str | None, count: int) -> Array:
+    if text is None:
+        return pyarrow.nulls(count, pyarrow.string())
+    data = text.encode()
+    return _strings(data * count, np.arange(1, count + 1) * len(data))
+
+
+def _strings(data: bytes, ends: Integers) -> Array:
+    offsets = np.zeros(len(ends) + 1, np.int32)
+    offsets[1:] = ends
+    return pyarrow.StringArray.from_buffers(len(ends), *map(pyarrow.py_buffer, (offsets, data)))
+
+
+def integers(values: Iterable[int]) -> Integers:
+    return np.fromiter(values, np.int64)
+
+
+def to_arrow(values: Integers | Flags, kind: Any = None) -> Array:
+    kind = kind or pyarrow.from_numpy_dtype(values.dtype)
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(data)])
+
+
+def to_numpy(array: Array) -> Integers:
+    """Integers, flags or times, with no nulls among them. A time is in microseconds."""
+    wide = array.cast(pyarrow.int64())
+    if isinstance(wide, pyarrow.ChunkedArray):
+        wide = pyarrow.concat_arrays(wide.chunks)
+    return np.frombuffer(wide.buffers()[1], np.int64, len(wide), wide.offset * 8)
+
+
+def to_python(array: Array) -> list[Any]:
+    if array.null_count == len(array):
+        return [None] * len(array)
+    if array.type == TIME:
+        return list(map(_EPOCH.__add__, to_numpy(array).view("timedelta64[us]").tolist()))
+    values: list[Any] = array.to_pylist()
+    return values
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _MICROSECOND
