@@ -71,6 +71,10 @@ class Reading:
     flaws: list[tuple[int, Flaw]] = field(default_factory=list)
     open_lines: int = 0  # how many lines at the end more lines may change
 
+    @property
+    def size(self) -> int:
+        return len(self.events) + sum(map(len, self.blocks))
+
 
 class Classifier:
     def __init__(self, config: Config, unregistered: set[str], *, sieve: bool = True) -> None:

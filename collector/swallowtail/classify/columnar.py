@@ -52,11 +52,11 @@ class ColumnarClassifier(Classifier):
         has_part = self.parser(origin.source).reader.has_part
         keys = [key for key in bulk.objects.keys if key in _ALSO_MATTERING or has_part(key)]
         groups = list(grouped(bulk.objects, keys)) if len(bulk.objects) else []
-        if any(map(_is_container, [bulk.last_keys, *(group.columns for group in groups)])):
+        if any(map(_is_container, [bulk.last_keys, *(group.types for group in groups)])):
             return None
         reading, left = Reading(bulk.lines), []
         for group in groups:
-            kinds = self._catalogue.kinds(origin.source, tuple(group.columns))
+            kinds = self._catalogue.kinds(origin.source, tuple(group.types))
             block, unfit = fill(group, kinds, origin, self.redactor)
             reading.blocks += filter(None, [block])
             left += unfit

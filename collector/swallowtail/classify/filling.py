@@ -1,7 +1,7 @@
 """Makes a block from JSON objects: each one's template, with its own time, names and fields."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import repeat
@@ -16,12 +16,12 @@ from msgspec import UNSET, UnsetType
 from pyarrow import compute
 
 from swallowtail.classify.classifier import MAX_NAME, Origin
-from swallowtail.classify.kinds import GENERAL, Column, Kinds
+from swallowtail.classify.kinds import GENERAL, Kinds
 from swallowtail.classify.redaction import MAX_DEPTH, Redactor
 from swallowtail.model import arrays
 from swallowtail.model.blocks import SCHEMA, Block
 from swallowtail.model.events import as_text
-from swallowtail.parsing.objects import Objects
+from swallowtail.parsing.objects import Column, Objects, as_lines
 from swallowtail.parsing.timestamps import read_time
 
 _SIMPLE = {str, int, NoneType}  # as the keys of a dict, no two of these pass for each other
@@ -31,38 +31,47 @@ _ZONED = pyarrow.timestamp("ns", "UTC")
 class Group(NamedTuple):
     """Objects that have the same ones of the keys that matter."""
 
-    objects: Objects
+    numbers: Sequence[int]  # of their lines
     columns: dict[str, Column]
-    types: dict[str, set[type]]
+    types: dict[str, set[type]]  # of the values of those keys
 
 
-def grouped(objects: Objects, keys: list[str]) -> Iterator[Group]:
-    columns = {key: objects.get(key) for key in keys}
-    types = {key: set(map(type, column)) for key, column in columns.items()}
-    present = [key for key in keys if types[key] != {UnsetType}]
-    optional = [key for key in present if UnsetType in types[key]]
+def grouped(objects: Objects, mattering: list[str]) -> Iterator[Group]:
+    columns = objects.columns()
+    types = {key: _types(columns[key]) for key in mattering}
+    for key in mattering:
+        if types[key] == {UnsetType}:
+            del columns[key], types[key]
+    optional = [key for key in types if UnsetType in types[key]]
     if not optional:
-        yield Group(objects, {key: columns[key] for key in present}, types)
+        yield Group(objects.numbers, columns, types)
         return
     members = defaultdict(list)
     has = (map(is_not, columns[key], repeat(UNSET)) for key in optional)
     for index, which in enumerate(zip(*has, strict=True)):
         members[which].append(index)
     for indexes in members.values():
-        yield from grouped(objects.pick(indexes), present)
+        yield from grouped(objects.pick(indexes), mattering)
+
+
+def _types(column: Column) -> set[type]:
+    with suppress(TypeError):  # domain: info - joining is only the quickest test for text
+        "".join(column)
+        return {str}
+    return set(map(type, column))
 
 
 def fill(
     group: Group, kinds: Kinds, origin: Origin, redactor: Redactor
 ) -> tuple[Block | None, list[int]]:
     """Also returns the numbers of the lines that are left to the general path."""
-    objects, plan = group.objects, kinds.plan
     if not _fits(group, kinds):
-        return None, list(objects.numbers)
+        return None, list(group.numbers)
     rows = _Rows(group, kinds.codes(group.columns, origin))
-    lines, block = arrays.integers(objects.numbers), None
+    lines, block = arrays.integers(group.numbers), None
     if kinds.templates and rows.codes.max() >= 0:
-        times, count = rows.times(plan.time, origin), len(objects)
+        plan, count = kinds.plan, len(lines)
+        times = rows.times(plan.time, origin)
         own = {
             "time": arrays.to_arrow(times, arrays.TIME),
             "received": arrays.to_arrow(_repeated(origin.received, count), arrays.TIME),
@@ -83,7 +92,7 @@ def _fits(group: Group, kinds: Kinds) -> bool:
     plan, types = kinds.plan, group.types
     return (
         bool(kinds.deciding)
-        and "occurrences" not in group.columns
+        and "occurrences" not in types
         and all(types[key] <= _SIMPLE for key in kinds.deciding)
         and all(types[key] == {str} for key in (plan.host, plan.service, plan.version) if key)
         and not any(dict in types[key] for key in plan.wrappers)
@@ -105,7 +114,7 @@ class _Rows:
 
     def __init__(self, group: Group, codes: arrays.Integers) -> None:
         self.codes = codes
-        self._objects, self._columns, self._types = group
+        self._columns, self._types = group.columns, group.types
 
     def times(self, key: str | None, origin: Origin) -> arrays.Integers:
         times = _repeated(origin.written, len(self.codes))
@@ -146,17 +155,16 @@ class _Rows:
         return {"error": errors}
 
     def fields(self, kinds: Kinds, redactor: Redactor) -> arrays.Array:
-        plan, objects = kinds.plan, self._objects
-        for key in filter(None, [plan.time, plan.host, plan.service, plan.version]):
-            objects.remove(key)
-        for key in kinds.deciding:
-            objects.remove(key)
-        encoded = objects.as_lines()
+        plan, count = kinds.plan, len(self.codes)
+        taken = {plan.time, plan.host, plan.service, plan.version, *kinds.deciding}
+        rest = {key: column for key, column in self._columns.items() if key not in taken}
+        encoded = as_lines(rest, count)
         masked = self._masked(encoded, redactor)
-        codes = self.codes.tolist() if kinds.kept else []
-        for key, values in kinds.kept.items():
-            objects.set(key, map(values.get, codes, repeat(UNSET)))
-        encoded = objects.as_lines() if kinds.kept else encoded
+        if kinds.kept:
+            codes = self.codes.tolist()
+            for key, values in kinds.kept.items():
+                rest[key] = list(map(values.get, codes, repeat(UNSET)))
+            encoded = as_lines(rest, count)
         if not masked:
             return arrays.lines(encoded)
         lines = encoded.decode().split("\n")[:-1]

@@ -22,8 +22,7 @@ from swallowtail.model.blocks import Block
 from swallowtail.model.events import Event
 from swallowtail.parsing.mappings import Plan
 from swallowtail.parsing.needles import regex_needles
-
-Column = list[Any]
+from swallowtail.parsing.objects import Column
 
 PASSED, GENERAL = -1, -2  # the codes of kinds that have no template
 _ERROR_TEXTS = ("error", "err", "exception.message")

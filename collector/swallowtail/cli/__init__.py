@@ -1,5 +1,6 @@
 """The `swallowtail` command. Each command imports what it needs when called, so help is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -79,6 +80,7 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print it.")] 
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     try:
         app(prog_name="swallowtail")
     except SwallowtailError as error:

@@ -1,7 +1,10 @@
 """Writes the published contracts: `python -m swallowtail.cli.schemas FOLDER`."""
 
+import ast
+import inspect
 import json
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +39,7 @@ _OUTPUTS = {
 
 
 def contracts() -> dict[str, str]:
-    schemas = {name: _without_defaults(model.model_json_schema()) for name, model in _FILES.items()}
+    schemas = {name: _without_defaults(_described(model)) for name, model in _FILES.items()}
     schemas |= {name: msgspec.json.schema(shape) for name, shape in _OUTPUTS.items()}
     texts = {
         f"{name}.schema.json": json.dumps(_DRAFT | each, indent=2) + "\n"
@@ -47,6 +50,35 @@ def contracts() -> dict[str, str]:
         texts["store.sql"] = describe(rows.connection)
     store.close()
     return texts
+
+
+def _described(model: type[Section]) -> dict[str, Any]:
+    """With the string under each setting. pydantic would read those at every command's start."""
+    schema, sections = model.model_json_schema(), {each.__name__: each for each in _kinds(Section)}
+    for name, definition in {model.__name__: schema, **schema.get("$defs", {})}.items():
+        for key, text in _docstrings(sections[name]).items() if name in sections else ():
+            if text and key in definition["properties"]:
+                described = definition["properties"][key] | {"description": text}
+                definition["properties"][key] = dict(sorted(described.items()))
+    return schema
+
+
+def _kinds(section: type[Section]) -> list[type[Section]]:
+    return [section, *(each for child in section.__subclasses__() for each in _kinds(child))]
+
+
+def _docstrings(model: type[Section]) -> dict[str, str | None]:
+    found: dict[str, str | None] = {}
+    for owner in (each for each in reversed(model.__mro__) if issubclass(each, Section)):
+        (definition,) = ast.parse(inspect.getsource(owner)).body
+        assert isinstance(definition, ast.ClassDef)
+        for pair in pairwise([*definition.body, None]):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = inspect.cleandoc(text)
+                case ast.AnnAssign(ast.Name(name)), _:
+                    found[name] = None
+    return found
 
 
 def _without_defaults(schema: Any) -> Any:

@@ -42,6 +42,8 @@ def _strings(data: bytes, ends: Integers) -> Array:
 
 
 def integers(values: Iterable[int]) -> Integers:
+    if isinstance(values, range):
+        return np.arange(values.start, values.stop, values.step)
     return np.fromiter(values, np.int64)
 
 
@@ -62,10 +64,17 @@ def to_numpy(array: Array) -> Integers:
 def to_python(array: Array) -> list[Any]:
     if array.null_count == len(array):
         return [None] * len(array)
+    if pyarrow.types.is_integer(array.type):
+        numbers: list[int] = to_numpy(array).tolist()
+        return numbers
+    # Most columns hold a few values many times, and one object for each is enough.
+    coded = array.combine_chunks().dictionary_encode(null_encoding="encode")
     if array.type == TIME:
-        return list(map(_EPOCH.__add__, to_numpy(array).view("timedelta64[us]").tolist()))
-    values: list[Any] = array.to_pylist()
-    return values
+        values = map(_EPOCH.__add__, to_numpy(coded.dictionary).view("timedelta64[us]").tolist())
+    else:
+        values = coded.dictionary.to_pylist()
+    objects: list[Any] = np.fromiter(values, object)[to_numpy(coded.indices)].tolist()
+    return objects
 
 
 def microseconds(time: datetime) -> int:

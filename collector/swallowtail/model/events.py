@@ -1,6 +1,8 @@
 """Events, and their fields."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -36,10 +38,16 @@ class Event(Struct, gc=False):
     feed: str  # the configured path or the remote host that it came through
 
     def field(self, name: str) -> str | None:
-        if name in ("host", "service", "version", "level", "error_type", "error", "tag"):
-            value: str | None = getattr(self, name)
-            return value
-        return field_text(msgspec.json.decode(self.fields), name)
+        return fields_of([self], name)[0]
+
+
+def fields_of(events: Sequence[Event], name: str) -> list[str | None]:
+    """Each event's value of one field, as text."""
+    if name in ("host", "service", "version", "level", "error_type", "error", "tag"):
+        return list(map(attrgetter(name), events))
+    texts = [event.fields for event in events]
+    values = {text: field_text(msgspec.json.decode(text), name) for text in set(texts)}
+    return list(map(values.__getitem__, texts))
 
 
 def field_text(fields: dict[str, Any], name: str) -> str | None:

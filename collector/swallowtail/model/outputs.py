@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from swallowtail.model.reading import Outcome
+from swallowtail.model.reading import Flaw, Ledger, Outcome
 
 
 class EventOut(Struct, kw_only=True, gc=False):
@@ -118,3 +118,10 @@ class JobOut(Struct, kw_only=True):
     events: int = 0
     flaws: list[FlawOut] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+def flaws_of(ledger: Ledger) -> list[FlawOut]:
+    return [
+        FlawOut(Flaw[name].outcome, Flaw[name].reason, each.count, each.path, each.line)
+        for name, each in ledger.flaws.items()
+    ]

@@ -15,6 +15,7 @@ from swallowtail.parsing.formats import read_frame
 from swallowtail.parsing.framing import Frame, Framer, Kind
 from swallowtail.parsing.jsonlines import read_object, read_objects, salvage
 from swallowtail.parsing.levels import TROUBLED
+from swallowtail.parsing.lines import line_numbers
 from swallowtail.parsing.mappings import MappingReader
 from swallowtail.parsing.records import Record, Vocabulary
 from swallowtail.parsing.sieve import Sieve
@@ -51,11 +52,11 @@ class Parser:
             data += b"\n"
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n")
-        chunk = _Chunk(self, Parsed(data.count(b"\n")))
-        number = position = 0
-        for start, end in self.sieve.spans(data) if self.sieve else [(0, len(data))]:
-            number += data.count(b"\n", position, start)
-            number, position = chunk.read_lines(data[start:end], number), end
+        spans = self.sieve.spans(data) if self.sieve else [(0, len(data))]
+        *numbers, lines = line_numbers(data, [*(start for start, _ in spans), len(data)])
+        chunk = _Chunk(self, Parsed(lines))
+        for (start, end), number in zip(spans, numbers, strict=True):
+            chunk.read_lines(data[start:end], number)
         return chunk.finish(unfinished)
 
     def framer(self, frames: list[Frame]) -> Framer:
@@ -85,9 +86,10 @@ class _Chunk:
         self._streams: dict[str, _Stream] = {}
         self._spans: list[tuple[int, int]] = []  # of lines that were joined from fragments
 
-    def read_lines(self, data: bytes, number: int) -> int:
+    def read_lines(self, data: bytes, number: int) -> None:
         if not data.startswith(b'{"') and is_clean(data):
-            return self._read_clean(data.decode(), number)
+            self._read_clean(data.decode(), number)
+            return
         longest = 0 if CUT.encode() in data else MAX_RECORD
         for line in data.split(b"\n")[:-1]:
             fields = read_object(line) if line[:2] == b'{"' and len(line) <= longest else None
@@ -98,9 +100,8 @@ class _Chunk:
             else:
                 self._plain.add_object(fields, number, number)
             number += 1
-        return number
 
-    def _read_clean(self, text: str, number: int) -> int:
+    def _read_clean(self, text: str, number: int) -> None:
         for paragraph in _UNINDENTED.split(text)[:-1]:
             first, *indented = paragraph.split("\n")
             self._read_line(first, number)
@@ -108,7 +109,6 @@ class _Chunk:
             if indented:
                 self._plain.add_indented(indented, number)
                 number += len(indented)
-        return number
 
     def _read_text(self, raw: bytes, number: int) -> None:
         text, flaw = decode_line(raw)

@@ -18,7 +18,7 @@ _SYSLOG = (
 )
 _RFC_5424 = r"<(\d{1,3})>1 (\S+) (\S+) (\S+) (\S+) \S+ (?:-|(?:\[(?:[^\]\\]|\\.)*\])+)(?: |$)"
 _COMPOSE = r"([a-z][\w.-]{0,60})[-_]\d{1,3} {1,40}\| "  # `docker compose logs`
-TEXT_ENVELOPE = f"(?m)^(?:{_CRI}|{_SYSLOG}|{_RFC_5424}|{_COMPOSE})"
+TEXT_ENVELOPE = f"{_CRI}|{_SYSLOG}|{_RFC_5424}|{_COMPOSE}"
 JSON_ENVELOPE_KEYS = ('"stream"', "__realtime_timestamp")
 
 _cri, _syslog, _rfc_5424 = (re.compile(each, re.ASCII) for each in (_CRI, _SYSLOG, _RFC_5424))

@@ -1,21 +1,24 @@
 """A chunk in which every line is one JSON object, decoded in bulk and read a key at a time."""
 
-import sys
 from bisect import bisect_left
-from collections import deque
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, repeat
-from operator import attrgetter
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import UNSET
+from msgspec.structs import astuple
 
 from swallowtail.parsing.abridge import CUT
 from swallowtail.parsing.jsonlines import count_json_lines
+from swallowtail.parsing.lines import line_numbers
 from swallowtail.parsing.sieve import Sieve, is_utf8, long_lines
 
-_MAX_KEYS = 500  # each costs every object a little
+Keys = tuple[str, ...]
+Column = list[Any]
+
+_MAX_KEYS = 300  # each costs every object a little
 _decode_dicts = msgspec.json.Decoder(dict[str, Any]).decode_lines
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -23,32 +26,35 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 class Objects:
     """A key that an object lacks has the value `UNSET`."""
 
-    def __init__(self, rows: list[Any], slots: dict[str, str], numbers: Sequence[int]) -> None:
+    def __init__(self, rows: list[Any], keys: Keys, numbers: Sequence[int]) -> None:
         self.numbers = numbers  # of their lines, from 0
-        self.keys = slots.keys()
+        self.keys = keys
         self._rows = rows
-        self._slots = slots
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def pick(self, indexes: Sequence[int]) -> "Objects":
-        rows, numbers = (
-            list(map(each.__getitem__, indexes)) for each in (self._rows, self.numbers)
-        )
-        return Objects(rows, self._slots, numbers)
+        rows = list(map(self._rows.__getitem__, indexes))
+        return Objects(rows, self.keys, list(map(self.numbers.__getitem__, indexes)))
 
-    def get(self, key: str) -> list[Any]:
-        return list(map(attrgetter(self._slots[key]), self._rows))
+    def columns(self) -> dict[str, Column]:
+        cells = list(chain.from_iterable(map(astuple, self._rows)))
+        return {key: cells[place :: len(self.keys)] for place, key in enumerate(self.keys)}
 
-    def set(self, key: str, values: Iterable[Any]) -> None:
-        deque(map(setattr, self._rows, repeat(self._slots[key]), values), maxlen=0)
 
-    def remove(self, key: str) -> None:
-        self.set(key, repeat(UNSET))
+def as_lines(columns: dict[str, Column], count: int) -> bytes:
+    """The objects that have these values, as JSON lines."""
+    if not columns:
+        return b"{}\n" * count
+    return _encode_lines(map(_row_type(tuple(columns)), *columns.values()))
 
-    def as_lines(self) -> bytes:
-        return _encode_lines(self._rows)
+
+@lru_cache(maxsize=256)
+def _row_type(keys: Keys) -> type[msgspec.Struct]:
+    """Raises `ValueError` for a key with a quote or a backslash in it."""
+    fields = [(f"k{n}", Any, msgspec.field(default=UNSET, name=key)) for n, key in enumerate(keys)]
+    return msgspec.defstruct("Row", fields, forbid_unknown_fields=True, gc=False)
 
 
 class Bulk(NamedTuple):
@@ -74,7 +80,7 @@ class BulkReader:
 
     def __init__(self, sieve: Sieve | None) -> None:
         self._sieve = sieve
-        self._learn([])
+        self._learn(())
 
     def read(self, data: bytes) -> Bulk | None:
         """None for any other chunk, and for one with a flaw to count."""
@@ -84,7 +90,7 @@ class BulkReader:
             return None
         numbers: Sequence[int]
         if (hits := self._sieve.hits(data) if self._sieve else None) is None:
-            text, numbers = data, range(data.count(b"\n"))
+            text, numbers = data, range(*line_numbers(data, [len(data)]))
         else:
             text, numbers = _lines_at(data, [*hits, len(data) - 1])
             if count_json_lines(data) != numbers[-1] + 1:
@@ -96,7 +102,7 @@ class BulkReader:
         if len(rows) != len(numbers):
             return None
         rows.pop()
-        return Bulk(Objects(rows, self._slots, numbers[:-1]), text, numbers[-1] + 1)
+        return Bulk(Objects(rows, self._keys, numbers[:-1]), text, numbers[-1] + 1)
 
     def _rows(self, text: bytes) -> list[Any]:
         try:
@@ -105,28 +111,15 @@ class BulkReader:
             found = dict.fromkeys(chain.from_iterable(_decode_dicts(text)))
         if len(found) > _MAX_KEYS:
             raise ValueError("too many keys")
-        together = [*self._slots, *(key for key in found if key not in self._slots)]
-        self._learn(together if len(together) <= _MAX_KEYS else list(found))
+        together = tuple(dict.fromkeys([*self._keys, *found]))
+        self._learn(together if len(together) <= _MAX_KEYS else tuple(found))
         return self._decode(text)
 
-    def _learn(self, keys: list[str]) -> None:
-        """Raises `ValueError` for a key with a quote or a backslash in it."""
-        slots = {key: sys.intern(f"k{number}") for number, key in enumerate(keys)}
-        fields = [
-            (slot, Any, msgspec.field(default=UNSET, name=key)) for key, slot in slots.items()
-        ]
-        row = msgspec.defstruct("Row", fields, forbid_unknown_fields=True, gc=False)
-        self._slots, self._decode = slots, msgspec.json.Decoder(row).decode_lines
+    def _learn(self, keys: Keys) -> None:
+        self._keys, self._decode = keys, msgspec.json.Decoder(_row_type(keys)).decode_lines
 
 
 def _lines_at(data: bytes, hits: list[int]) -> tuple[bytes, list[int]]:
-    lines, numbers = [], []
-    number, end = -1, 0
-    for hit in hits:
-        if hit >= end:
-            start = data.rfind(b"\n", end, hit) + 1 or end
-            number += data.count(b"\n", end, start) + 1
-            end = data.find(b"\n", hit) + 1
-            lines.append(data[start:end])
-            numbers.append(number)
-    return b"".join(lines), numbers
+    lines = dict(zip(line_numbers(data, hits), hits, strict=True))
+    text = (data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at) + 1] for at in lines.values())
+    return b"".join(text), list(lines)

@@ -23,11 +23,13 @@ Span = tuple[int, int]
 
 # Lines that start a record whatever precedes them. PostgreSQL's later parts look like one.
 _SURE_START = re.compile(
-    rb'\{"|(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|\d\d:\d\d:\d\d)(?![^\n]{0,160}[A-Z]:  )'
+    rb'\{"|(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|\d\d:\d\d:\d\d)(?![^\n]{0,161}:  (?<=[A-Z]:  ))'
     rb"|(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)(?:[ \t|]|:(?! \S))|(?:debug|info|warn):"
     rb"|\[(?i:debug|info|warning|error) *\]|(?:time|ts|level|timestamp|event)="
     rb"|\d+:[XCSM] \d\d [A-Z][a-z]{2} \d{4} [\d:.]+ [.*#-] "
 )
+_BEFORE_SURE_START = re.compile(rb"\n(?:%s)" % _SURE_START.pattern)
+_JSON_OPENING = r"[ \t\[,]*\{"
 _SMALL = 4096
 _SAMPLE = 1 << 12
 SMALLEST_CHUNK = 1 << 17  # parsing less than this whole is quicker than building the scanner
@@ -53,11 +55,20 @@ def _built_in() -> Iterator[str]:
 
 
 @cache
-def _searcher(pattern: str) -> Any:
+def _after_newline(pattern: str) -> Any:
+    """RE2 skips to a newline several times as fast as it finds `^`."""
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = True
-    return re2.compile(pattern.encode(), options)
+    return re2.compile(f"(?m)\n(?:{pattern})".encode(), options)
+
+
+def _lines_beginning(pattern: str, data: bytes) -> Iterator[int]:
+    return (found.start() for found in _after_newline(pattern).finditer(b"\n" + data))
+
+
+def _some_line_begins(pattern: str, data: bytes) -> bool:
+    return next(_lines_beginning(pattern, data), None) is not None
 
 
 class Sieve:
@@ -111,7 +122,7 @@ class Sieve:
             hits is None
             or not is_utf8(data)
             or b"\0" in data
-            or _searcher(TEXT_ENVELOPE).search(data)
+            or _some_line_begins(TEXT_ENVELOPE, data)
         ):
             return [(0, len(data))]
         hits += [*long_lines(data), *_doubtful_json(data, 0, len(data))]
@@ -134,10 +145,9 @@ def long_lines(data: bytes) -> Iterator[int]:
 def _doubtful_json(data: bytes, start: int, end: int) -> Iterator[int]:
     """Lines that begin like JSON, in stretches that are not all JSON. Found by halving."""
     piece = data[start:end]
-    opening = _searcher(r"(?m)^[ \t\[,]*\{")
     if (
         b"{" not in piece
-        or not opening.search(piece)
+        or not _some_line_begins(_JSON_OPENING, piece)
         or count_json_lines(piece) == piece.count(b"\n")
     ):
         return
@@ -146,7 +156,7 @@ def _doubtful_json(data: bytes, start: int, end: int) -> Iterator[int]:
         yield from _doubtful_json(data, start, middle)
         yield from _doubtful_json(data, middle, end)
     else:
-        yield from (start + found.start() for found in opening.finditer(piece))
+        yield from (start + offset for offset in _lines_beginning(_JSON_OPENING, piece))
 
 
 def _records_around(data: bytes, hits: list[int]) -> list[Span]:
@@ -158,9 +168,8 @@ def _records_around(data: bytes, hits: list[int]) -> list[Span]:
         start = data.rfind(b"\n", 0, hit) + 1
         while start > covered and not starts(data, start):
             start = data.rfind(b"\n", 0, start - 1) + 1
-        end = data.find(b"\n", hit) + 1
-        while end < size and not starts(data, end):
-            end = data.find(b"\n", end) + 1
+        following = _BEFORE_SURE_START.search(data, hit)
+        end = following.start() + 1 if following else size
         if spans and start == covered:
             start = spans.pop()[0]
         spans.append((start, end))

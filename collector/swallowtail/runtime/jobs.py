@@ -9,9 +9,8 @@ from functools import partial
 import msgspec
 
 from swallowtail.config.sources import Source
-from swallowtail.model.outputs import FlawOut, JobOut
+from swallowtail.model.outputs import FlawOut, JobOut, flaws_of
 from swallowtail.model.reading import Ledger
-from swallowtail.service.status import flaws_of
 from swallowtail.sources.shipper import STDIN, Shipper
 
 Counts = tuple[int, int, dict[str, int]]

@@ -6,9 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from swallowtail.runtime.collector import Collector
-from swallowtail.sources.watcher import Watcher
+
+if TYPE_CHECKING:  # an ingest does without it
+    from swallowtail.sources.watcher import Watcher
 
 POLL = 1.0
 _REDISCOVER = 30.0  # for a new file that neither the watcher nor a folder's mtime reveals
@@ -56,7 +59,7 @@ def collect_less() -> None:
     gc.set_threshold(200_000, 20, 100)
 
 
-def follow(collector: Collector, stop: Stop, watcher: Watcher) -> None:
+def follow(collector: Collector, stop: Stop, watcher: "Watcher") -> None:
     stop.wake = collector.wake
     collect_less()
     rediscovered = 0.0

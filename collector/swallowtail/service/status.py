@@ -6,8 +6,7 @@ from datetime import datetime
 
 from swallowtail import __version__
 from swallowtail.alerting.rules.health import GAP_LASTS
-from swallowtail.model.outputs import FlawOut, GapOut, SourceOut, Status
-from swallowtail.model.reading import Flaw, Ledger
+from swallowtail.model.outputs import GapOut, SourceOut, Status, flaws_of
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.store import queries
 from swallowtail.store.rows import Rows
@@ -50,13 +49,6 @@ def status(service: Service, params: Params) -> Status:
         deliveries=owed,
         sources=sources,
     )
-
-
-def flaws_of(ledger: Ledger) -> list[FlawOut]:
-    return [
-        FlawOut(Flaw[name].outcome, Flaw[name].reason, each.count, each.path, each.line)
-        for name, each in ledger.flaws.items()
-    ]
 
 
 def ledgers(rows: Rows, followed: set[str]) -> list[SourceOut]:

@@ -26,6 +26,7 @@ from swallowtail.sources.content import MovedError
 from swallowtail.sources.identity import TAIL, begins_alike
 
 CHUNK = 1 << 19  # small enough for its objects to stay in the processor's cache
+_SPARSE, _SPARSE_STRIDE = 2048, 4  # with more bytes than this to an event, so many chunks at once
 BACKLOG_AGE = timedelta(hours=1)
 _MAX_OPEN_BYTES = 2 << 20  # an unfinished record is not read again and again beyond this
 _FULL_BATCH = 122_880  # DuckDB writes this many rows straight to the file, and not twice
@@ -97,6 +98,7 @@ class Tail:
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
         self.backlog = 0  # bytes before this offset were waiting when we found them
+        self._stride = 1
         self._long: tuple[Abridger, bytes, int] | None = None  # and what precedes it, and its end
 
     @property
@@ -112,13 +114,14 @@ class Tail:
             return self._skim(content, step, origin, ledger, flush)
         start = min(cursor.resume, max(cursor.offset - TAIL, 0))
         known = cursor.offset - start
-        data = content.read(start, known + step.chunk)
+        wanted = known + step.chunk * self._stride
+        data = content.read(start, wanted)
         # Checked in the same read as the new bytes, so that no truncation can come between.
         if len(data) < known or crc32(data[max(known - TAIL, 0) : known]) != cursor.tail_crc:
             raise MovedError
         if start == 0 and len(data) >= cursor.head_length and not begins_alike(cursor, data):
             raise MovedError
-        at_end = len(data) < known + step.chunk
+        at_end = len(data) < wanted
         end = data.rfind(b"\n", known) + 1
         last_line = data[max(data.rfind(b"\n") + 1, cursor.resume - start) :]
         if at_end and (flush or _is_whole_json(last_line)):
@@ -186,6 +189,8 @@ class Tail:
         )
         reading = step.classifier.read(chunk, origin)
         step.has_live_lines |= not self.is_catching_up and len(chunk) < step.chunk // 2
+        is_sparse = len(chunk) > max(CHUNK // 2, reading.size * _SPARSE)
+        self._stride = _SPARSE_STRIDE if is_sparse else 1
         open_bytes = _size_of_last(chunk, reading.open_lines)
         if whole or open_bytes > _MAX_OPEN_BYTES:
             reading.open_lines = open_bytes = 0
@@ -216,9 +221,7 @@ class Tail:
         stored: dict[int, list[Provisional]] = defaultdict(list)
         for each in cursor.open_events:
             stored[each.line].append(each)
-        ledger.events += (
-            len(reading.events) + sum(map(len, reading.blocks)) - len(cursor.open_events)
-        )
+        ledger.events += reading.size - len(cursor.open_events)
         cursor.open_events = []
         _number(reading, step.ids)
         batch.blocks += reading.blocks

@@ -1,19 +1,21 @@
 """`not-healing`: the retries that make a never-lose-data swallow safe are not working."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.lifecycle import Signal, end, fire, from_events
 from swallowtail.config.registry import NEVER_LOSE_DATA
 from swallowtail.config.rules import NotHealing
 from swallowtail.model.alerts import Run, TagState
-from swallowtail.model.events import Event
+from swallowtail.model.events import Event, fields_of
 from swallowtail.text import plural, shorten
 
 RULE = "not-healing"
 # Past this, further entities of a tag count as one, so that memory and the store stay bounded.
 MAX_RUNS = 20_000
 _LISTED = 5
+_LONGEST_ENTITY = 200
 
 
 def watched_tags(context: Context) -> dict[str, list[str]]:
@@ -29,14 +31,14 @@ def watched_tags(context: Context) -> dict[str, list[str]]:
 
 def on_events(context: Context, tag: str, events: list[Event]) -> None:
     """`events` are the tag's and its healer's, in order of arrival."""
-    rule, field = (
-        context.config.rules_for(tag).not_healing,
-        context.config.registry.tags[tag].entity,
-    )
+    rule = context.config.rules_for(tag).not_healing
+    field = context.config.registry.tags[tag].entity
     failures: dict[str, list[Event]] = defaultdict(list)
-    for event in events:
-        entity = event.field(field) if field else None
-        entity = entity and shorten(entity, 200)
+    extend = _extender(context, tag, rule)
+    entities = fields_of(events, field) if field else [None] * len(events)
+    for event, entity in zip(events, entities, strict=True):
+        if entity and len(entity) > _LONGEST_ENTITY:
+            entity = shorten(entity, _LONGEST_ENTITY)
         if not event.failure:
             # A healer that names no entity speaks for them all.
             everything = field is not None and entity is None and event.tag != tag
@@ -45,7 +47,7 @@ def on_events(context: Context, tag: str, events: list[Event]) -> None:
                 failures.pop(run.id, None)
             _note_success(context, tag)
         elif event.tag == tag:
-            failures[_extend(context, tag, entity, event, rule).id].append(event)
+            failures[extend(entity, event)].append(event)
     stuck = _stuck(context, tag, rule)
     news = [event for run in stuck for event in failures.get(run.id, ())]
     if news:
@@ -79,25 +81,36 @@ def _runs(context: Context, tag: str) -> list[Run]:
 
 
 def _stuck(context: Context, tag: str, rule: NotHealing) -> list[Run]:
+    whole, each = rule.failures, rule.failures_per_entity
     return [
         run
         for run in _runs(context, tag)
-        if run.failures >= (rule.failures if run.entity is None else rule.failures_per_entity)
+        if run.failures >= (whole if run.entity is None else each)
     ]
 
 
-def _extend(context: Context, tag: str, entity: str | None, event: Event, rule: NotHealing) -> Run:
-    runs, now = context.state.runs, context.now
-    run = runs.get(_key(tag, entity))
-    if run is None and entity is not None and len(runs) >= MAX_RUNS:
-        return _extend(context, tag, None, event, rule)
-    quiet = rule.resets_after_quiet
-    if run is None or event.time - run.last_seen >= quiet or now - run.last_arrival >= quiet:
-        time, id = event.time, _key(tag, entity)
-        run = Run(id=id, tag=tag, entity=entity, first_seen=time, last_seen=time, last_arrival=now)
-    run.failures += event.weight
-    run.last_seen, run.last_arrival = max(run.last_seen, event.time), now
-    return runs.put(run)
+def _extender(context: Context, tag: str, rule: NotHealing) -> Callable[[str | None, Event], str]:
+    """The function adds a failure to its run, and returns the run's id. It is called very often."""
+    runs, now, quiet = context.state.runs, context.now, rule.resets_after_quiet
+    known, stale = runs.rows, now - quiet
+
+    def extend(entity: str | None, event: Event) -> str:
+        id, time = _key(tag, entity), event.time
+        if id not in known and len(known) >= MAX_RUNS:
+            id, entity = tag, None
+        run = known.get(id)
+        if run is None or run.last_arrival <= stale or time - run.last_seen >= quiet:
+            run = Run(
+                id=id, tag=tag, entity=entity, first_seen=time, last_seen=time, last_arrival=now
+            )
+        elif time > run.last_seen:
+            run.last_seen = time
+        run.failures += event.weight
+        run.last_arrival = now
+        runs.put(run)
+        return id
+
+    return extend
 
 
 def _heal(context: Context, run: Run, success: Event) -> None:
