@@ -21,7 +21,7 @@ from swallowtail.config.registry import Registry
 from swallowtail.config.settings import Settings
 from swallowtail.config.sources import Source
 from swallowtail.config.values import compile_regex
-from swallowtail.model.arrays import microseconds
+from swallowtail.model.arrays import microseconds, packed
 from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Flaw, Ledger
 from swallowtail.parsing import chunks, tracebacks
@@ -94,13 +94,13 @@ _STAMPS = st.builds(
 @settings(max_examples=CASES * 3)
 @given(_STAMPS)
 def test_a_stamp_that_arrow_reads_means_the_same_to_the_general_path(stamp):
-    if (times := zoned_times([stamp])) is not None:
+    if (times := zoned_times(packed([stamp]))) is not None:
         assert times.tolist() == [microseconds(read_time(stamp, ZoneInfo("Asia/Tokyo"), None, NOW))]
 
 
 def test_arrow_reads_the_usual_stamps():
     stamps = ["2026-03-01T12:00:00Z", "2026-03-01 13:00:00.000000999+01:00"]
-    assert zoned_times(stamps).tolist() == [1772366400_000000] * 2
+    assert zoned_times(packed(stamps)).tolist() == [1772366400_000000] * 2
 
 
 def comparable(events):

@@ -34,17 +34,21 @@ class Group(NamedTuple):
     numbers: Sequence[int]  # of their lines
     columns: dict[str, Column]
     types: dict[str, set[type]]  # of the values of those keys
+    packed: dict[str, bytes]  # those of them that are all text
 
 
 def grouped(objects: Objects, mattering: list[str]) -> Iterator[Group]:
     columns = objects.columns()
-    types = {key: _types(columns[key]) for key in mattering}
+    packed = {key: data for key in mattering if (data := arrays.packed(columns[key]))}
+    types: dict[str, set[type]] = {
+        key: {str} if key in packed else set(map(type, columns[key])) for key in mattering
+    }
     for key in mattering:
         if types[key] == {UnsetType}:
             del columns[key], types[key]
     optional = [key for key in types if UnsetType in types[key]]
     if not optional:
-        yield Group(objects.numbers, columns, types)
+        yield Group(objects.numbers, columns, types, packed)
         return
     members = defaultdict(list)
     has = (map(is_not, columns[key], repeat(UNSET)) for key in optional)
@@ -54,20 +58,13 @@ def grouped(objects: Objects, mattering: list[str]) -> Iterator[Group]:
         yield from grouped(objects.pick(indexes), mattering)
 
 
-def _types(column: Column) -> set[type]:
-    with suppress(TypeError):  # domain: info - joining is only the quickest test for text
-        "".join(column)
-        return {str}
-    return set(map(type, column))
-
-
 def fill(
     group: Group, kinds: Kinds, origin: Origin, redactor: Redactor
 ) -> tuple[Block | None, list[int]]:
     """Also returns the numbers of the lines that are left to the general path."""
     if not _fits(group, kinds):
         return None, list(group.numbers)
-    rows = _Rows(group, kinds.codes(group.columns, origin))
+    rows = _Rows(group, kinds.codes(group.columns, group.packed, origin))
     lines, block = arrays.integers(group.numbers), None
     if kinds.templates and rows.codes.max() >= 0:
         plan, count = kinds.plan, len(lines)
@@ -94,7 +91,7 @@ def _fits(group: Group, kinds: Kinds) -> bool:
         bool(kinds.deciding)
         and "occurrences" not in types
         and all(types[key] <= _SIMPLE for key in kinds.deciding)
-        and all(types[key] == {str} for key in (plan.host, plan.service, plan.version) if key)
+        and all(key in group.packed for key in (plan.host, plan.service, plan.version) if key)
         and not any(dict in types[key] for key in plan.wrappers)
     )
 
@@ -114,14 +111,14 @@ class _Rows:
 
     def __init__(self, group: Group, codes: arrays.Integers) -> None:
         self.codes = codes
-        self._columns, self._types = group.columns, group.types
+        self._columns, self._packed = group.columns, group.packed
 
     def times(self, key: str | None, origin: Origin) -> arrays.Integers:
         times = _repeated(origin.written, len(self.codes))
         if key is None:
             return times
         stamps = self._columns[key]
-        if self._types[key] == {str} and (zoned := zoned_times(stamps)) is not None:
+        if key in self._packed and (zoned := zoned_times(self._packed[key])) is not None:
             return zoned
         for index in np.flatnonzero(self.codes >= 0).tolist():
             time = read_time(stamps[index], origin.zone, origin.source.date_order, origin.written)
@@ -134,7 +131,7 @@ class _Rows:
     def names(self, key: str | None, default: str | None) -> arrays.Array:
         if key is None:
             return arrays.repeated(default, len(self.codes))
-        names = arrays.texts(self._columns[key])
+        names = arrays.unpacked(self._packed[key])
         sizes = arrays.to_numpy(compute.binary_length(names))
         self.codes[(sizes == 0) | (sizes > MAX_NAME)] = GENERAL
         return names
@@ -144,9 +141,10 @@ class _Rows:
         if kinds.varying is None:
             return {}
         texts = self._columns[kinds.varying]
-        if self._types[kinds.varying] != {str}:
-            texts = [text if isinstance(text, str) else "" for text in texts]
-        errors = arrays.texts(texts)
+        if kinds.varying in self._packed:
+            errors = arrays.unpacked(self._packed[kinds.varying])
+        else:
+            errors = arrays.texts([text if isinstance(text, str) else "" for text in texts])
         if kinds.own_errors and kinds.templates:
             own = kinds.templates.table["error"].chunk(0)
             places = np.arange(len(texts)) + len(own)
@@ -166,7 +164,7 @@ class _Rows:
                 rest[key] = list(map(values.get, codes, repeat(UNSET)))
             encoded = as_lines(rest, count)
         if not masked:
-            return arrays.lines(encoded)
+            return arrays.unpacked(encoded, b"\n")
         lines = encoded.decode().split("\n")[:-1]
         for index, fields in masked.items():
             code = int(self.codes[index])
@@ -198,9 +196,9 @@ class _Rows:
         return Block(pyarrow.Table.from_arrays(columns, schema=SCHEMA))
 
 
-def zoned_times(stamps: list[str]) -> arrays.Integers | None:
+def zoned_times(stamps: bytes) -> arrays.Integers | None:
     """The usual case, ISO 8601 with an offset, without a call into Python for each stamp."""
-    texts = arrays.texts(stamps)
+    texts = arrays.unpacked(stamps)
     if compute.starts_with(texts, "20").false_count == 0:
         with suppress(pyarrow.ArrowInvalid):  # domain: info - they are read one by one
             return arrays.to_numpy(texts.cast(_ZONED)) // 1000

@@ -71,10 +71,12 @@ class Kinds:
         self._codes: dict[tuple[Any, ...], int] = {}
         self._new: list[Event] = []
 
-    def codes(self, columns: dict[str, Column], origin: Origin) -> arrays.Integers:
+    def codes(
+        self, columns: dict[str, Column], packed: dict[str, bytes], origin: Origin
+    ) -> arrays.Integers:
         """For each record, the row of its template."""
         masked = [
-            _same_digits(columns[key]) if key == self.varying else columns[key]
+            _same_digits(columns[key], packed.get(key)) if key == self.varying else columns[key]
             for key in self.deciding
         ]
         with suppress(KeyError):  # domain: info - there is a kind to learn
@@ -147,11 +149,9 @@ def _names_digits(pattern: str) -> bool:
     return re.search(r"[0-9]|\[.*[!-/]-", re.sub(r"\{[\d,]+\}|0-9", "", pattern)) is not None
 
 
-def _same_digits(column: Column) -> Column:
-    with suppress(TypeError):  # domain: info - not all are text, so they go one by one
-        parts = "\0".join(column).encode().translate(ONE_DIGIT).split(b"\0")
-        if len(parts) == len(column):
-            return parts
+def _same_digits(column: Column, packed: bytes | None = None) -> Column:
+    if packed:
+        return packed[:-1].translate(ONE_DIGIT).split(b"\0")
     return [
         each.encode().translate(ONE_DIGIT) if isinstance(each, str) else each for each in column
     ]

@@ -81,6 +81,8 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print it.")] 
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports make many objects and no garbage
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # quicker, and gives memory back
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin
     try:
         app(prog_name="swallowtail")
     except SwallowtailError as error:

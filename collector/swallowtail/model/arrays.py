@@ -17,15 +17,25 @@ _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=
 
 
 def texts(values: Sequence[str]) -> Array:
-    joined = "".join(values)
-    sizes = map(len, values if joined.isascii() else map(str.encode, values))
-    return _strings(joined.encode(), np.cumsum(integers(sizes)))
+    if (data := packed(values)) is not None:
+        return unpacked(data)
+    encoded = list(map(str.encode, values))
+    return _strings(b"".join(encoded), np.cumsum(integers(map(len, encoded))))
 
 
-def lines(data: bytes) -> Array:
-    """`data` ends with a newline."""
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    return _strings(data.replace(b"\n", b""), ends - np.arange(len(ends)))
+def packed(values: Sequence[Any]) -> bytes | None:
+    """Each value and a NUL, if all are text without one. It is the quickest test of that, too."""
+    try:
+        data = "\0".join(values).encode() + b"\0"
+    except TypeError:  # domain: info - that is the answer
+        return None
+    ends = len(data) - np.count_nonzero(np.frombuffer(data, np.uint8))
+    return data if ends == len(values) else None
+
+
+def unpacked(data: bytes, ending: bytes = b"\0") -> Array:
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(ending))
+    return _strings(data.replace(ending, b""), ends - np.arange(len(ends)))
 
 
 def repeated(text: str | None, count: int) -> Array:

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+_decode_lines = msgspec.json.Decoder().decode_lines
+
 
 class Event(Struct, gc=False):
     """A kept record, as stored. Its domain is not stored: the registry is asked each time."""
@@ -45,9 +47,8 @@ def fields_of(events: Sequence[Event], name: str) -> list[str | None]:
     """Each event's value of one field, as text."""
     if name in ("host", "service", "version", "level", "error_type", "error", "tag"):
         return list(map(attrgetter(name), events))
-    texts = [event.fields for event in events]
-    values = {text: field_text(msgspec.json.decode(text), name) for text in set(texts)}
-    return list(map(values.__getitem__, texts))
+    decoded = _decode_lines("\n".join([event.fields for event in events]))
+    return [field_text(fields, name) for fields in decoded]
 
 
 def field_text(fields: dict[str, Any], name: str) -> str | None:
@@ -66,4 +67,6 @@ def lookup(fields: dict[str, Any], name: str) -> Any:
 
 
 def as_text(value: object) -> str:
+    if type(value) is int:
+        return str(value)
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -26,6 +26,7 @@ from swallowtail.parsing.tracebacks import (
 
 JSON_START = re.compile(r'[ \t\[,]*\{ *(?:"|$)')
 _CONTINUING = tuple(" \t│╭╰├")
+_NEVER_FIRST = (*_CONTINUING, PYTHON_HEADER)
 _TRACE_WORDS = ("Caused by: ", *CHAIN_LINKS)
 _LOWER_CASE_EXCEPTION = re.compile(r"(?:os|re|socket|ssl|struct|zlib)\.(?:error|timeout)\b")
 _NAMED_EXCEPTION = re.compile(r"[A-Za-z][\w.]*[a-zA-Z](?:Error|Exception): ")
@@ -175,7 +176,7 @@ class Framer:
                 frame = self._start(Kind.PRETTY_JSON if pretty else Kind.JSON, line, first, last)
                 frame.closed = not pretty
                 return frame
-        if line.startswith((*_CONTINUING, PYTHON_HEADER)) or _NAMED_EXCEPTION.match(line):
+        if line.startswith(_NEVER_FIRST) or _NAMED_EXCEPTION.match(line):
             return None
         if head := read_head(line, self._vocabulary):
             if current and line.startswith("Error:") and not current.traced:

@@ -41,6 +41,8 @@ def is_go_frame(line: str) -> bool:
 
 def traceback_start(lines: list[str]) -> int | None:
     """The index of the line at which a traceback begins."""
+    if lines and starts_python_traceback(lines[0]):
+        return 0
     goroutine = max(
         (i for i, line in enumerate(lines) if line.startswith("goroutine ")), default=-1
     )

@@ -140,6 +140,7 @@ class Collector:
             return
         # No live line can be waiting on an ingest, so it reads on while DuckDB writes.
         work.batch.detach()
+        self.store.favour_writing()
         with ThreadPoolExecutor(1) as writer:
             written = writer.submit(commit, self.store, self.config, work, self.clock())
             self._ahead = self._read(thorough=False)

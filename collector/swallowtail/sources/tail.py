@@ -30,7 +30,7 @@ _SPARSE, _SPARSE_STRIDE = 2048, 4  # with more bytes than this to an event, so m
 BACKLOG_AGE = timedelta(hours=1)
 _MAX_OPEN_BYTES = 2 << 20  # an unfinished record is not read again and again beyond this
 _FULL_BATCH = 122_880  # DuckDB writes this many rows straight to the file, and not twice
-_HURRIED_READ, _LONGEST_READ = 0.15, 2.0  # seconds
+_HURRIED_READ, _USUAL_READ, _LONGEST_READ = 0.15, 0.7, 2.0  # seconds
 _LONG_LINE_STEP = 64 << 20
 
 
@@ -56,10 +56,13 @@ class Step:
     @property
     def has_room(self) -> bool:
         """Each commit has a fixed cost, so a backlog goes in large batches if nobody waits."""
-        longest = _HURRIED_READ if self.has_live_lines or self.is_awaited() else _LONGEST_READ
+        size = self.batch.size
+        longest = _LONGEST_READ if size > _FULL_BATCH // 4 else _USUAL_READ
+        if self.has_live_lines or self.is_awaited():
+            longest = _HURRIED_READ
         if self.chunk < CHUNK or time.monotonic() - self.began > longest:
             return False
-        return self.batch.size < _FULL_BATCH and len(self.batch.events) < _FULL_BATCH // 4
+        return size < _FULL_BATCH and len(self.batch.events) < _FULL_BATCH // 4
 
     def withdraw(self, old: Provisional, *, counted: bool) -> None:
         """Its event is wrong or out of date. It may be stored already, or still in this batch."""

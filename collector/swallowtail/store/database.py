@@ -108,6 +108,11 @@ class Store:
             if deadline:
                 self._reading.release()
 
+    def favour_writing(self) -> None:
+        """For a backlog that is read on another thread. Compacting is left to a later opening."""
+        with self._writing, self._translated():
+            self._writer.run("SET threads = 1; SET max_vacuum_tasks = 0")
+
     def size(self) -> int:
         return (
             sum(each.stat().st_size for each in _files(self.path) if each.exists())

@@ -71,7 +71,9 @@ class Rows:
         if table not in self._structures:
             columns = self.connection.execute(f"FROM {table} LIMIT 0").description
             self._structures[table] = as_json([{name: str(kind) for name, kind, *_ in columns}])
-        return f"SELECT unnest(from_json_strict(?, '{self._structures[table]}'), max_depth := 2)"
+        # In a subquery, the text is parsed as the statement runs, which is the quicker way.
+        parsed = f"from_json_strict(text, '{self._structures[table]}')"
+        return f"SELECT unnest({parsed}, max_depth := 2) FROM (SELECT ? AS text)"
 
 
 def aware(value: Any) -> Any:
