@@ -70,6 +70,13 @@ class Reading:
     blocks: list["Block"] = field(default_factory=list)  # more events, all from closed lines
     flaws: list[tuple[int, Flaw]] = field(default_factory=list)
     open_lines: int = 0  # how many lines at the end more lines may change
+    is_wrapped: bool = False  # some lines were in a container's envelope
+
+    def followed_by(self, rest: "Reading") -> "Reading":
+        """`rest` begins with a new record."""
+        events, blocks = self.events + rest.events, self.blocks + rest.blocks
+        flaws = self.flaws + rest.flaws
+        return Reading(self.lines + rest.lines, events, blocks, flaws, rest.open_lines)
 
     @property
     def size(self) -> int:
@@ -82,7 +89,7 @@ class Classifier:
         self.config = config
         self.judge = Judge(config)
         self.redactor = Redactor(config.settings.redaction)
-        self._unregistered = unregistered
+        self.unregistered = unregistered
         self._use_sieve = sieve
         self._parsers: dict[Source, Parser] = {}
 
@@ -90,8 +97,16 @@ class Classifier:
         parsed = self.parser(origin.source).parse(data)
         reading = Reading(parsed.lines, open_lines=parsed.lines - parsed.open_from)
         reading.flaws = [(origin.first_line + line, flaw) for line, flaw in parsed.flaws]
+        reading.is_wrapped = parsed.is_wrapped
         self.keep(parsed.records, origin, reading)
         return reading
+
+    def expect(self, unread: int) -> None:
+        """So many bytes are waiting to be read."""
+
+    def readers(self, source: Source) -> int:
+        """How many chunks it would best be given at once."""
+        return 1
 
     def keep(self, records: list[Record], origin: Origin, reading: Reading) -> None:
         judge = self.judge.judge
@@ -175,11 +190,11 @@ class Classifier:
         )
 
     def admits(self, tag: str) -> bool:
-        if tag in self.config.registry.tags or tag in self._unregistered:
+        if tag in self.config.registry.tags or tag in self.unregistered:
             return True
-        if len(self._unregistered) >= MAX_UNREGISTERED_TAGS:
+        if len(self.unregistered) >= MAX_UNREGISTERED_TAGS:
             return False
-        self._unregistered.add(tag)
+        self.unregistered.add(tag)
         return True
 
     def _database(self, engine: str, captured: str | None, record: Record) -> str | None:

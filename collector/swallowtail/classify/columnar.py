@@ -7,6 +7,7 @@ holds the two equal.
 
 from collections.abc import Collection
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from swallowtail.classify.classifier import Classifier, Origin, Reading
@@ -33,6 +34,11 @@ class ColumnarClassifier(Classifier):
         from swallowtail.classify.kinds import Catalogue
 
         return Catalogue(self)
+
+    def warm_up(self) -> None:
+        """Do now what the first large chunk would wait for."""
+        import_module("swallowtail.classify.filling")
+        self._usual_sieve.passes("")
 
     def read(self, data: bytes, origin: Origin) -> Reading:
         bulk = self._bulk(data, origin)

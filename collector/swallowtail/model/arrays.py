@@ -80,9 +80,12 @@ def to_python(array: Array) -> list[Any]:
     # Most columns hold a few values many times, and one object for each is enough.
     coded = array.combine_chunks().dictionary_encode(null_encoding="encode")
     if array.type == TIME:
-        values = map(_EPOCH.__add__, to_numpy(coded.dictionary).view("timedelta64[us]").tolist())
+        since = to_numpy(coded.dictionary).view("timedelta64[us]").tolist()
+        values = list(map(_EPOCH.__add__, since))
     else:
         values = coded.dictionary.to_pylist()
+    if len(values) in (1, len(array)):
+        return values * (len(array) // len(values))
     objects: list[Any] = np.fromiter(values, object)[to_numpy(coded.indices)].tolist()
     return objects
 

@@ -34,6 +34,7 @@ class Parsed:
     records: list[Record] = field(default_factory=list)
     flaws: list[tuple[int, Flaw]] = field(default_factory=list)
     open_from: int = 0  # what begins at this line or later may be changed by more lines
+    is_wrapped: bool = False  # some lines were in a container's envelope
 
 
 class Parser:
@@ -161,6 +162,7 @@ class _Chunk:
         parsed = self._parsed
         parsed.open_from = self._open_from(unfinished)
         if self._streams:
+            parsed.is_wrapped = True
             self._frames.sort(key=lambda frame: frame.first)
         for frame in self._frames:
             if frame.envelope is None or self._is_worth_reading(frame, frame.envelope):

@@ -29,8 +29,10 @@ _SURE_START = re.compile(
     rb"|\d+:[XCSM] \d\d [A-Z][a-z]{2} \d{4} [\d:.]+ [.*#-] "
 )
 _BEFORE_SURE_START = re.compile(rb"\n(?:%s)" % _SURE_START.pattern)
+_BEFORE_PLAIN_START = re.compile(rb"(?=\n[\t -~]{1,4000}+\r?\n)%s" % _BEFORE_SURE_START.pattern)
 _JSON_OPENING = r"[ \t\[,]*\{"
 _SMALL = 4096
+_NEAR = 1 << 15
 _SAMPLE = 1 << 12
 SMALLEST_CHUNK = 1 << 17  # parsing less than this whole is quicker than building the scanner
 
@@ -128,6 +130,12 @@ class Sieve:
         hits += [*long_lines(data), *_doubtful_json(data, 0, len(data))]
         # The first line has no newline before it to match, and the last record may be unfinished.
         return _records_around(data, [0, *sorted(hits), len(data) - 1])
+
+
+def next_sure_start(data: bytes, offset: int) -> int | None:
+    """A whole line that starts a record, and that no decoding will change, if one is near."""
+    found = _BEFORE_PLAIN_START.search(data, offset, offset + _NEAR)
+    return found.start() + 1 if found else None
 
 
 def is_utf8(data: bytes) -> bool:

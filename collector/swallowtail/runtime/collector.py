@@ -12,8 +12,7 @@ from typing import Protocol
 from swallowtail import __version__
 from swallowtail.alerting.rules.health import Facts
 from swallowtail.alerting.telling import Reading
-from swallowtail.classify.classifier import Classifier
-from swallowtail.classify.columnar import ColumnarClassifier
+from swallowtail.classify.sharing import SharingClassifier
 from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.reload import LiveConfig
@@ -143,11 +142,13 @@ class Collector:
         self.store.favour_writing()
         with ThreadPoolExecutor(1) as writer:
             written = writer.submit(commit, self.store, self.config, work, self.clock())
+            self.classifier.is_writing = lambda: not written.done()
             self._ahead = self._read(thorough=False)
         written.result()
 
     def close(self) -> None:
         self.shipper.close()
+        self.classifier.close()
         self.outbox.finish(self.config, timeout=3)
         self.alarm.wait(3)
 
@@ -210,11 +211,12 @@ class Collector:
         self.note_trouble("configuration", error and rejected)
         if self.classifier.config is not self.config:
             self._stored_tags |= self.classifier.config.registry.tags.keys()
+            self.classifier.close()
             self.classifier = self._new_classifier()
 
-    def _new_classifier(self) -> Classifier:
+    def _new_classifier(self) -> SharingClassifier:
         self._stored_tags -= self.config.registry.tags.keys()
-        return ColumnarClassifier(self.config, self._stored_tags)
+        return SharingClassifier(self.config, self._stored_tags)
 
     def _following(self) -> tuple[Source, ...]:
         return (*self.config.sources, *self._extra) if self.resident else ()

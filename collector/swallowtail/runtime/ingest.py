@@ -1,5 +1,6 @@
 """`swallowtail ingest`, when no collector is running: read once, alert, deliver, exit."""
 
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -41,6 +42,7 @@ def ingest(
             problems.append("the store was damaged; it has been set aside, and a new one started")
         stop.wake = collector.wake
         collect_less()
+        sys.setswitchinterval(0.0005)  # the reader must not wait long for the writer's rules
         try:
             out = _read(
                 collector, collector.submit(paths, pipes, notify=notify).id, stop, show, stack

@@ -71,6 +71,7 @@ class Follower:
                 self.is_unsteady = True
             if family.has_more or family.unread or family.restless:
                 self._busy.append(family)
+        step.classifier.expect(sum(family.unread for family in ready if family.has_more))
         self._read(step, ready, wanted.final)
         while (
             step.has_room and not self.is_unsteady and (ready := [f for f in ready if f.has_more])

@@ -117,7 +117,7 @@ class Tail:
             return self._skim(content, step, origin, ledger, flush)
         start = min(cursor.resume, max(cursor.offset - TAIL, 0))
         known = cursor.offset - start
-        wanted = known + step.chunk * self._stride
+        wanted = known + step.chunk * self._stride * step.classifier.readers(origin.source)
         data = content.read(start, wanted)
         # Checked in the same read as the new bytes, so that no truncation can come between.
         if len(data) < known or crc32(data[max(known - TAIL, 0) : known]) != cursor.tail_crc:
