@@ -8,6 +8,7 @@ demo: $(READY)  ## A live incident through the real pipeline, with the dashboard
 	$(BIN)/swallowtail demo $(ARGS)
 
 test: $(READY)
+	@$(BIN)/python -m compileall -q collector dashboards  # or each process compiles them anew
 	$(BIN)/pytest -n 2 $(ARGS)
 
 bench: $(READY)  ## Measure against the peers; needs lnav, mtail, sec and ripgrep, and an idle machine

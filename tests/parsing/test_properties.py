@@ -1,7 +1,6 @@
 """Seeded fuzzing. `FUZZ_CASES=100000 make test ARGS=tests/parsing` runs a long campaign."""
 
 import itertools
-import json
 import os
 import random
 from collections import Counter
@@ -29,7 +28,7 @@ from swallowtail.parsing.needles import regex_needles
 from swallowtail.parsing.timestamps import read_time
 from swallowtail.sources.tail import Step, Tail
 from tests.support import mutation
-from tests.support.reading import NOW, USUAL, Origin, read
+from tests.support.reading import NOW, USUAL, Origin, comparable, read
 
 CASES = int(os.environ.get("FUZZ_CASES", 300))
 
@@ -70,11 +69,10 @@ def test_the_columnar_path_equals_the_general_path():
         )
         data = mutation.json_log(rng)
         got, wanted = fast.read(data, origin), general.read(data, origin)
-        events = got.events + [event for block in got.blocks for event in block.events()]
-        assert comparable(events) == comparable(wanted.events), f"seed {seed}"
+        assert comparable(got) == comparable(wanted), f"seed {seed}"
         assert Counter(got.flaws) == Counter(wanted.flaws), f"seed {seed}"
         assert (got.lines, got.open_lines) == (wanted.lines, wanted.open_lines), f"seed {seed}"
-        in_bulk, total = in_bulk + sum(map(len, got.blocks)), total + len(events)
+        in_bulk, total = in_bulk + sum(map(len, got.blocks)), total + got.size
     assert in_bulk > total / 4
 
 
@@ -101,14 +99,6 @@ def test_a_stamp_that_arrow_reads_means_the_same_to_the_general_path(stamp):
 def test_arrow_reads_the_usual_stamps():
     stamps = ["2026-03-01T12:00:00Z", "2026-03-01 13:00:00.000000999+01:00"]
     assert zoned_times(packed(stamps)).tolist() == [1772366400_000000] * 2
-
-
-def comparable(events):
-    """The order of the keys in `fields` means nothing."""
-    rows = (
-        msgspec.structs.asdict(event) | {"fields": json.loads(event.fields)} for event in events
-    )
-    return sorted(rows, key=lambda row: row["line"])
 
 
 class Growing:

@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime
 
+from msgspec.structs import asdict
+
 from swallowtail.classify.classifier import Classifier, Origin
 from swallowtail.config import Config
 from swallowtail.config.load import load_registry
@@ -34,6 +36,13 @@ def read(data, *, sieve=True, now=NOW, settings=None, registry=None, **source):
 def only(data, **options):
     (event,) = read(data, **options).events
     return event
+
+
+def comparable(reading):
+    """Its events, whichever path made them. The order of the keys in `fields` means nothing."""
+    events = reading.events + [event for block in reading.blocks for event in block.events()]
+    rows = (asdict(event) | {"fields": json.loads(event.fields)} for event in events)
+    return sorted(rows, key=lambda row: row["line"])
 
 
 def labels(events):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from swallowtail.classify.helper import Helper
 
 BACKLOG = 24 << 20  # bytes; less is read before a helper has started
+_SMALLEST_SHARED = 2 * sieve.SMALLEST_CHUNK
 _NUDGE, _LEAST_SHARE = 0.02, 0.15
 
 
@@ -58,7 +59,7 @@ class SharingClassifier(ColumnarClassifier):
         if self.helper and not self._is_ready:
             with self._or_alone():
                 self._is_ready = self.helper.is_ready()
-        if self._is_ready and len(data) > 2 * sieve.SMALLEST_CHUNK:
+        if self._is_ready and len(data) > _SMALLEST_SHARED:
             cut = self._cut(data, origin.source)
             if cut is not None and (reading := self._read_shared(data[:cut], data[cut:], origin)):
                 return reading
