@@ -77,6 +77,15 @@ class Model:
         self.copy(self.log.read_bytes(), self.log.with_name("app.log.1"))
         self.truncate()
 
+    def copy_write_and_truncate(self):
+        """What is written between the two is lost, unless the follower reads it in time."""
+        self.shift()
+        self.copy(self.log.read_bytes(), self.log.with_name("app.log.1"))
+        self.append()
+        if self.rng.random() < 0.7:
+            self.step()
+        self.truncate()
+
     def truncate(self):
         self.finish_line()
         self.log.write_bytes(b"")
@@ -163,6 +172,7 @@ ACTIONS = {
     "settle": 2,
     "rotate": 2,
     "copy_and_truncate": 2,
+    "copy_write_and_truncate": 1,
     "truncate": 0.5,
     "compress": 2,
     "toggle_source": 1,
@@ -171,7 +181,11 @@ ACTIONS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", 40))))
+SEEDS = range(int(os.environ.get("MODEL_SEEDS", 60)))
+RARE_RACES = {147, 784, 1293, 4541}
+
+
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_RACES}))
 def test_what_still_exists_is_stored_once_and_what_was_seen_and_lost_is_a_gap(tmp_path, seed):
     rng = random.Random(seed)
     model = Model(tmp_path, rng)

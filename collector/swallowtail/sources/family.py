@@ -161,7 +161,10 @@ class Family:
         moved = cursor.inode != seen.key[1]
         if moved or (seen.size, seen.mtime_ns) != (cursor.size, cursor.mtime_ns):
             track.at_end, track.changed_at = False, step.now
-            track.promised = cursor.offset + cursor.unread if moved and cursor.unread else 0
+            if moved and cursor.unread:
+                track.promised = cursor.offset + cursor.unread
+            if not is_packed(seen.path):  # an archive's length is known once it has been read
+                self._check_promise(track, seen.size, step)
             if not is_packed(seen.path) or is_new:
                 cursor.unread = max(seen.size - cursor.offset, int(is_new))
         elif track.seen is None:
@@ -196,17 +199,24 @@ class Family:
         track.changed_at = track.changed_at or step.now
 
     def _rewind(self, track: Track, file: OpenFile, step: Step) -> None:
+        """To a copy that holds less than the original was seen to. Some of it may be unread."""
         cursor, length = track.cursor, file.length()
-        if track.promised:
-            self._gap(step, f"{cursor.id}-end", track.promised - cursor.offset, _TRUNCATED)
-        track.close_record()
-        cursor.offset = cursor.resume = length
-        cursor.tail_crc = crc32(
-            file.read(max(length - identity.TAIL, 0), min(identity.TAIL, length))
-        )
-        cursor.head_length = cursor.unread = track.promised = 0
+        self._check_promise(track, length, step)
+        if length < cursor.offset:
+            track.close_record()
+            cursor.offset = cursor.resume = length
+            cursor.tail_crc = crc32(
+                file.read(max(length - identity.TAIL, 0), min(identity.TAIL, length))
+            )
+        cursor.head_length, cursor.unread = 0, length - cursor.offset
         identity.remember_head(cursor, file.head)
         step.batch.cursors[cursor.id] = cursor
+
+    def _check_promise(self, track: Track, length: int, step: Step) -> None:
+        cursor = track.cursor
+        if (lost := track.promised - max(length, cursor.offset)) > 0:
+            self._gap(step, f"{cursor.id}-end", lost, _TRUNCATED)
+        track.promised = 0
 
     def _miss(self, track: Track, step: Step, *, unsure: bool) -> None:
         cursor, track.seen = track.cursor, None
@@ -302,9 +312,7 @@ class Family:
         cursor = track.cursor
         end = cursor.offset + cursor.unread
         cursor.first_read, track.backlog = min(cursor.first_read, end), min(track.backlog, end)
-        if track.promised > end:
-            self._gap(step, f"{cursor.id}-end", track.promised - end, _TRUNCATED)
-        track.promised = 0
+        self._check_promise(track, end, step)
         if file.compressed and not cursor.unread:
             file.rest()
 

@@ -59,6 +59,8 @@ class Pairing:
         order = sorted(self.tracks, key=lambda t: (t.cursor.gone_at is not None, -t.cursor.offset))
         for track in order:
             seen = by_inode.get(track.cursor.inode)
+            if seen and is_packed(seen.path) and not is_packed(track.cursor.path):
+                continue  # the inode was reused, perhaps for half an archive of the same bytes
             if seen and seen.key in self._free and self._still_holds(seen, track):
                 self._pair(track, seen)
         for find in (self._copy, self._stray, self._rewritten, self._held, self._shorter_copy):
@@ -103,7 +105,18 @@ class Pairing:
                 yield seen, file
 
     def _copy(self, track: Track) -> Seen | None:
-        return next((s for s, f in self._rotated(track) if identity.holds(f, track.cursor)), None)
+        # Many files begin with the same half line.
+        may_be_chance = track.cursor.offset < DISTINCTIVE and not track.cursor.head_lines
+        for seen, file in self._rotated(track):
+            fits = identity.holds(file, track.cursor)
+            if fits and not (may_be_chance and self._repeats_another(seen, file)):
+                return seen
+        return None
+
+    def _repeats_another(self, seen: Seen, file: OpenFile) -> bool:
+        live = next((each for each in self._free.values() if each.path == self.family), None)
+        original = self._open(live) if live and live.size else None
+        return bool(original and identity.is_prefix(file, original)) or self._is_shadow(seen, file)
 
     def _stray(self, track: Track) -> Seen | None:
         """Renamed to something that rotation would not call it."""
