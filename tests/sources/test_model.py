@@ -182,7 +182,7 @@ ACTIONS = {
 
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", 60)))
-RARE_RACES = {147, 784, 1293, 4541}
+RARE_RACES = {147, 784, 1293, 4541, 8302}
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_RACES}))

@@ -109,6 +109,8 @@ class Family:
         for track, seen in pairing.pairs.items():
             if track not in self.tracks:
                 self.tracks.append(track)
+            if track in pairing.rewound:
+                track.cursor.inode = 0  # the copy may have been given the same number
             self._place(track, seen, step, is_new=track in pairing.new, first_read=first_read)
             if track in pairing.rewound:
                 self._rewind(track, pairing.rewound[track], step)
