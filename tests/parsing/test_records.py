@@ -269,3 +269,17 @@ def test_a_print_under_a_record_is_its_own_record():
 def test_a_throttled_record_stands_for_its_occurrences():
     assert only(f"{T} occurrences=41").weight == 41
     assert only(f"{T} occurrences=-3").weight == 1
+
+
+def test_an_empty_message_does_not_hide_the_other_one():
+    assert only('{"message": "", "msg": "job_failed"}\n').tag == "job_failed"
+    event = only('{"message": "job_failed 7", "msg": "job_failed %d"}\n')
+    assert (event.message, event.field("msg")) == ("job_failed 7", "job_failed %d")
+
+
+def test_the_order_of_a_records_error_fields_makes_no_difference():
+    trace = "Error: implied\n    at run (job.js:1:1)"
+    fields = {"error.stack_trace": trace, "error.type": "Stated", "error.message": "stated"}
+    for order in itertools.permutations(fields.items()):
+        event = only(json.dumps({"event": "job_failed", **dict(order)}) + "\n")
+        assert (event.error_type, event.error, event.traceback) == ("Stated", "stated", trace)

@@ -129,7 +129,7 @@ _STAMPS = [
     *("2026-12-24T05:00:00+0N:00", 1798091652, "1N00-01-01T00:00:00Z", None, "01/0N/2026 05:00"),
 ]
 _VALUES = {
-    **dict.fromkeys(("event", "tag", "msg"), _NAMES),
+    **dict.fromkeys(("event", "tag", "msg", "message"), _NAMES),
     **dict.fromkeys(("error", "err", "exception", "error_type", "note"), (*_TEXTS, None, 0, 3)),
     **dict.fromkeys(("host", "service", "version"), ("web-N", "web-N", "", 2, None, {"name": "x"})),
     **dict.fromkeys(("n", "db", "api_key"), (1, 2, "a.db", 1.5, True, {"a": [{"token": "N"}]})),

@@ -62,7 +62,8 @@ class Kinds:
         on_growth: Callable[[int], None],
     ) -> None:
         self.plan = plan
-        self.deciding = [*plan.levels, *plan.names, *plan.errors, *filter(None, [plan.message])]
+        said = filter(None, [plan.message, plan.spare_message])
+        self.deciding = list(dict.fromkeys([*plan.levels, *plan.names, *plan.errors, *said]))
         self.varying = next((key for key in plan.errors if key.lower() in _ERROR_TEXTS), None)
         self.own_errors: list[int] = []  # codes whose error is not the record's own text
         self.kept: dict[str, dict[int, Any]] = {}  # deciding values that stay among the fields

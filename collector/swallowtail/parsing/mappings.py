@@ -43,6 +43,7 @@ class Plan:
     time: str | None
     levels: list[str]
     message: str | None
+    spare_message: str | None  # read if the message is empty
     host: str | None
     service: str | None
     version: str | None
@@ -50,7 +51,7 @@ class Plan:
     errors: list[str]
 
 
-_NO_PARTS = Plan([], None, [], None, None, None, None, [], [])
+_NO_PARTS = Plan([], None, [], None, None, None, None, None, [], [])
 
 
 class MappingReader:
@@ -90,6 +91,8 @@ class MappingReader:
         if plan.errors:
             record.error = take_error(fields, plan.errors)
         message = fields.pop(plan.message) if plan.message else None
+        if message in (None, "") and plan.spare_message in fields:
+            message = fields.pop(plan.spare_message)
         if message in (None, "") and record.names:
             message = record.names.get("event") or next(iter(record.names.values()))
         if message is not None:
@@ -162,6 +165,7 @@ class MappingReader:
             time=one("time"),
             levels=mapped.get("level") or take(_ROLES["level"]),
             message=one("message"),
+            spare_message=free.get("msg"),
             host=one("host"),
             service=one("service"),
             version=one("version"),
