@@ -15,6 +15,7 @@ from watchdog.observers import Observer
 
 from swallowtail.runtime.loop import Stop, follow
 from swallowtail.sources import content, discovery
+from swallowtail.sources.family import Family
 from swallowtail.sources.watcher import Watcher
 from tests.support import wait_for
 from tests.support.world import SETTINGS
@@ -56,6 +57,33 @@ def test_a_file_replaced_on_the_same_inode(world, log):
     world.start()
     assert numbers(world) == list(range(13))
     assert [gap["bytes"] for gap in gaps(world)] == [None]
+
+
+@pytest.mark.parametrize("changed", [0, 399], ids=["its first line", "its last line"])
+def test_a_file_rewritten_in_place_with_one_line_changed_is_a_new_file(world, log, changed):
+    log.write_bytes(lines(1000, 1400))
+    world.step()
+    with log.open("r+b") as file:
+        file.write(lines(1000, 1401).replace(b"%d" % (1000 + changed), b"7777"))
+    for _ in range(3):
+        world.collector.step()
+    assert numbers(world).count(7777) == 1
+
+
+def test_a_file_rewritten_between_the_look_and_the_read_loses_no_line(world, log, monkeypatch):
+    log.write_bytes(lines(1000, 1400))
+    world.step()
+    read = Family.read
+
+    def rewrite_first(*arguments, **options):
+        monkeypatch.setattr(Family, "read", read)
+        log.write_bytes(lines(1000, 1300) + lines(2000, 2101))
+        return read(*arguments, **options)
+
+    monkeypatch.setattr(Family, "read", rewrite_first)
+    world.write(lines(1400, 1401))
+    world.step()
+    assert set(range(2000, 2101)) <= set(numbers(world))
 
 
 def test_files_with_the_same_banner(world):

@@ -85,7 +85,7 @@ class World:
         """Until nothing more happens without the clock moving."""
         if self.collector is None:
             self.open()
-        for _ in range(100_000):
+        for _ in range(5000):
             self.collector.step()
             if not (self.collector.has_more or self.collector.outbox.is_busy):
                 return

@@ -15,6 +15,7 @@ _TYPES = {"error_type", "errortype", "exc_type", "exception_type", "exception_cl
 _TRACES = {"stack", "stacktrace", "stack_trace", "traceback", "exc_text", "errorverbose", "@x"}
 _TEXTS = {"error", "err", "exception", "exc", "exc_info", "thrown", "throwable", "errmsg"}
 _TEXTS |= {"error_message", "errormessage", "error_msg", "exception_message", "exc_value"}
+_DECISIVE = ("error", "err")
 ERROR_FIELDS = frozenset(_TYPES | _TRACES | _TEXTS)
 ERROR_PREFIXES = ("error.", "err.", "exception.")
 
@@ -34,9 +35,9 @@ def is_present(value: object) -> bool:
     return bool(value) or isinstance(value, dict)
 
 
-def reading_order(key: str) -> tuple[bool, bool, str]:
-    """What a record states outright is read before what a traceback implies."""
-    return key.endswith("stacktrace"), key.rpartition(".")[2] in _TRACES, key
+def reading_order(key: str) -> tuple[bool, bool, bool, str]:
+    """What is stated outright comes before what a traceback implies, and `error` overrules."""
+    return key.endswith("stacktrace"), key.rpartition(".")[2] in _TRACES, key in _DECISIVE, key
 
 
 def take_error(fields: dict[str, Any], keys: list[str]) -> Error | None:
@@ -106,7 +107,7 @@ def _read_text(error: Error, name: str, text: str) -> str | None:
         add_traceback(error, text)
     else:
         _note(error, text)
-        if error.text not in (None, text) and name not in ("error", "err"):
+        if error.text not in (None, text) and name not in _DECISIVE:
             return text
         error.text = text
     return None
