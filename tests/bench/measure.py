@@ -1,10 +1,14 @@
 """Whole processes, timed from outside."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.processes import COMMAND
@@ -12,11 +16,11 @@ from tests.support.processes import COMMAND
 
 class Run(NamedTuple):
     seconds: float
-    peak_mb: float
+    peak_mb: float  # of the process and its children, added up
     output: str
 
 
-def timed(command, folder):
+def timed(command, folder, *, children=False):
     with tempfile.TemporaryFile("w+") as output:
         began = time.perf_counter()
         process = subprocess.Popen(
@@ -27,17 +31,30 @@ def timed(command, folder):
             stderr=subprocess.DEVNULL,
             env=os.environ | {"HOME": str(folder)},
         )
+        peaks, ended = {}, threading.Event()
+        if children:
+            threading.Thread(target=_watch_children, args=[process.pid, peaks, ended]).start()
         _, status, usage = os.wait4(process.pid, 0)
+        ended.set()
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         assert process.returncode == 0, command
         output.seek(0)
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+        return Run(seconds, (usage.ru_maxrss + sum(peaks.values())) / 1024, output.read())
+
+
+def _watch_children(pid, peaks, ended):
+    """Each one's peak in kilobytes, which `wait4` would not add to its parent's."""
+    while not ended.wait(0.25):
+        with suppress(OSError, TypeError):  # it has just ended
+            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                status = Path(f"/proc/{child}/status").read_text()
+                peaks[child] = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
 def ingest(log, folder):
     """Into a new store, with every rule on. Its output is the count of stored events."""
     shutil.rmtree(folder / ".swallowtail", ignore_errors=True)
-    run = timed([*COMMAND, "ingest", log], folder)
+    run = timed([*COMMAND, "ingest", log], folder, children=True)
     return run._replace(output=timed([*COMMAND, "events", "--count"], folder).output)
 
 

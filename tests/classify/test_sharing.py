@@ -1,5 +1,6 @@
 """The helper process, which must change nothing but the speed."""
 
+import dataclasses
 import json
 import os
 import random
@@ -22,6 +23,7 @@ from tests.support.reading import NOW, REGISTRY, comparable, read
 
 CASES = int(os.environ.get("FUZZ_CASES", 300))
 ORIGIN = Origin(Source(paths=("app.log",), timezone="UTC"), "app.log", "app", NOW, NOW)
+FROM_A_PEER = dataclasses.replace(ORIGIN, host="10.1.2.3")
 LINES = b"".join(b'{"event": "job_%d_failed"}\n' % n for n in range(40))
 
 
@@ -60,6 +62,10 @@ def test_a_large_chunk_comes_back_by_column(shared):
     assert reading.blocks
     assert said(reading) == said(read(LINES * 200))
     assert len(shared.unregistered) == 40
+
+
+def test_both_parts_get_the_senders_host(shared):
+    assert {event.host for event in shared.read(LINES, FROM_A_PEER).events} == {"10.1.2.3"}
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "hung"])

@@ -54,7 +54,7 @@ def test_the_short_cuts_for_clean_text_never_change_a_result(monkeypatch):
     assert [read(data, sieve=False) for data in logs] == quick
 
 
-def test_the_columnar_path_equals_the_general_path():
+def test_the_columnar_path_equals_the_general_path(capfd):
     config = Config(
         Settings.model_validate({"redaction": {"fields": ["cvv2"], "patterns": ["card 4[0-9]+"]}}),
         Registry.model_validate({"tags": mutation.TAGS}),
@@ -74,6 +74,7 @@ def test_the_columnar_path_equals_the_general_path():
         assert (got.lines, got.open_lines) == (wanted.lines, wanted.open_lines), f"seed {seed}"
         in_bulk, total = in_bulk + sum(map(len, got.blocks)), total + got.size
     assert in_bulk > total / 4
+    assert "bulk_reading_failed" not in capfd.readouterr().err
 
 
 _STAMPS = st.builds(

@@ -91,6 +91,12 @@ class Campaign:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
             wait_for(self.collector.is_ready, "the collector to resume")
 
+    def flood(self):
+        """A backlog, which is read in bulk and with a helper process."""
+        self.writer.flood.set()
+        wait_for(lambda: not self.writer.flood.is_set(), "the flood")
+        self.pause(2)
+
     def clock_jump(self):
         self.jump(self.rng.choice((-86400, -3600, 600, 7200, 86400)))
 
@@ -145,4 +151,5 @@ class Campaign:
 FAULTS = [
     *(Campaign.kill_at_start, Campaign.kill_at_work, Campaign.kill_at_work, Campaign.full_disk),
     *(Campaign.clock_jump, Campaign.receiver_trouble, Campaign.configuration_edit),
+    Campaign.flood,
 ]

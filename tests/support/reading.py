@@ -21,6 +21,7 @@ def sieve_any_chunk(monkeypatch):
     """The sieve and the columnar path are otherwise kept for chunks larger than a test's."""
     monkeypatch.setattr("swallowtail.parsing.sieve.SMALLEST_CHUNK", 0)
     monkeypatch.setattr("swallowtail.parsing.chunks._FEW_LINES", 0)
+    monkeypatch.setattr("swallowtail.classify.filling._SMALLEST_GROUP", 2)
 
 
 def read(data, *, sieve=True, now=NOW, settings=None, registry=None, **source):

@@ -52,12 +52,12 @@ class Origin:
     feed: str = ""
     old_before: datetime | None = None  # an event from before this is backlog, and so catch-up
     rereading: bool = False  # the first record has been stored before
-    host: str = field(init=False)
+    host: str = ""
     zone: tzinfo = field(init=False)
 
     def __post_init__(self) -> None:
         self.service = self.source.service or self.service
-        self.host = self.source.host or _machine_name()
+        self.host = self.source.host or self.host or _machine_name()
         self.zone = _zone(self.source.timezone)
 
 
@@ -120,8 +120,8 @@ class Classifier:
 
     def parser(self, source: Source) -> Parser:
         if source not in self._parsers:
-            parsing = self.config.settings.parsing
-            self._parsers[source] = Parser(parsing, source, self.judge, self._sieve_for(source))
+            settings = self.config.settings
+            self._parsers[source] = Parser(settings, source, self.judge, self._sieve_for(source))
         return self._parsers[source]
 
     def _sieve_for(self, source: Source) -> Sieve | None:

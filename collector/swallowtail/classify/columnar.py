@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from swallowtail.classify.classifier import Classifier, Origin, Reading
 from swallowtail.config.sources import Source
+from swallowtail.logs import log
 from swallowtail.parsing import sieve
 from swallowtail.parsing.objects import Bulk, BulkReader
 
@@ -41,8 +42,12 @@ class ColumnarClassifier(Classifier):
         self._usual_sieve.passes("")
 
     def read(self, data: bytes, origin: Origin) -> Reading:
-        bulk = self._bulk(data, origin)
-        return (bulk and self._read_bulk(bulk, origin)) or super().read(data, origin)
+        try:
+            if (bulk := self._bulk(data, origin)) and (reading := self._read_bulk(bulk, origin)):
+                return reading
+        except Exception as error:  # domain: degrade-silently - the general path reads it
+            log.warning("bulk_reading_failed", path=origin.path, error=type(error).__name__)
+        return super().read(data, origin)
 
     def _bulk(self, data: bytes, origin: Origin) -> Bulk | None:
         source = origin.source
@@ -57,10 +62,10 @@ class ColumnarClassifier(Classifier):
 
         has_part = self.parser(origin.source).reader.has_part
         keys = [key for key in bulk.objects.keys if key in _ALSO_MATTERING or has_part(key)]
-        groups = list(grouped(bulk.objects, keys)) if len(bulk.objects) else []
-        if any(map(_is_container, [bulk.last_keys, *(group.types for group in groups)])):
+        groups, left = grouped(bulk.objects, keys)
+        if any(_is_container(group.types) for group in groups):
             return None
-        reading, left = Reading(bulk.lines), []
+        reading = Reading(bulk.lines)
         for group in groups:
             kinds = self._catalogue.kinds(origin.source, tuple(group.types))
             block, unfit = fill(group, kinds, origin, self.redactor)
@@ -69,6 +74,8 @@ class ColumnarClassifier(Classifier):
         # The last line may be open, which only the general path can say.
         numbers = [*sorted(left), bulk.lines - 1]
         parsed = self.parser(origin.source).parse(bulk.text_of(numbers))
+        if parsed.is_wrapped:
+            return None
         for record in parsed.records:
             record.line = numbers[record.line]
         reading.flaws += [(origin.first_line + numbers[line], flaw) for line, flaw in parsed.flaws]

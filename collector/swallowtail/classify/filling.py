@@ -1,7 +1,7 @@
 """Makes a block from JSON objects: each one's template, with its own time, names and fields."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import repeat
@@ -24,6 +24,7 @@ from swallowtail.model.events import as_text
 from swallowtail.parsing.objects import Column, Objects, as_lines
 from swallowtail.parsing.timestamps import read_time
 
+_SMALLEST_GROUP = 24  # a block costs as much as reading so many lines one by one
 _SIMPLE = {str, int, NoneType}  # as the keys of a dict, no two of these pass for each other
 _ZONED = pyarrow.timestamp("ns", "UTC")
 
@@ -37,7 +38,28 @@ class Group(NamedTuple):
     packed: dict[str, bytes]  # those of them that are all text
 
 
-def grouped(objects: Objects, mattering: list[str]) -> Iterator[Group]:
+def grouped(objects: Objects, mattering: list[str]) -> tuple[list[Group], list[int]]:
+    """Also returns the numbers of the lines that are in no group large enough."""
+    if len(objects) < _SMALLEST_GROUP:
+        return [], list(objects.numbers)
+    whole = _group(objects, mattering)
+    optional = [key for key, types in whole.types.items() if UnsetType in types]
+    if not optional:
+        return [whole], []
+    members = defaultdict(list)
+    has = (map(is_not, whole.columns[key], repeat(UNSET)) for key in optional)
+    for index, which in enumerate(zip(*has, strict=True)):
+        members[which].append(index)
+    groups, left = [], []
+    for indexes in members.values():
+        if len(indexes) < _SMALLEST_GROUP:
+            left += [objects.numbers[index] for index in indexes]
+        else:
+            groups.append(_group(objects.pick(indexes), mattering))
+    return groups, left
+
+
+def _group(objects: Objects, mattering: list[str]) -> Group:
     columns = objects.columns()
     packed = {key: data for key in mattering if (data := arrays.packed(columns[key]))}
     types: dict[str, set[type]] = {
@@ -46,16 +68,7 @@ def grouped(objects: Objects, mattering: list[str]) -> Iterator[Group]:
     for key in mattering:
         if types[key] == {UnsetType}:
             del columns[key], types[key]
-    optional = [key for key in types if UnsetType in types[key]]
-    if not optional:
-        yield Group(objects.numbers, columns, types, packed)
-        return
-    members = defaultdict(list)
-    has = (map(is_not, columns[key], repeat(UNSET)) for key in optional)
-    for index, which in enumerate(zip(*has, strict=True)):
-        members[which].append(index)
-    for indexes in members.values():
-        yield from grouped(objects.pick(indexes), mattering)
+    return Group(objects.numbers, columns, types, packed)
 
 
 def fill(
@@ -88,7 +101,8 @@ def fill(
 def _fits(group: Group, kinds: Kinds) -> bool:
     plan, types = kinds.plan, group.types
     return (
-        bool(kinds.deciding)
+        kinds.can_learn
+        and len({key.lower() for key in types}) == len(types)  # or their order would matter
         and "occurrences" not in types
         and all(types[key] <= _SIMPLE for key in kinds.deciding)
         and all(key in group.packed for key in (plan.host, plan.service, plan.version) if key)
@@ -107,7 +121,7 @@ def _is_backlog(times: arrays.Integers, origin: Origin) -> arrays.Flags:
 
 
 class _Rows:
-    """Each method gives a column, and hands a row that does not fit to the general path."""
+    """Each method gives a column, and marks a row that does not fit. So `block` comes last."""
 
     def __init__(self, group: Group, codes: arrays.Integers) -> None:
         self.codes = codes

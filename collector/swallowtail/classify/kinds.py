@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -20,12 +21,15 @@ from swallowtail.config.sources import Source
 from swallowtail.model import arrays
 from swallowtail.model.blocks import Block
 from swallowtail.model.events import Event
-from swallowtail.parsing.mappings import Plan
+from swallowtail.parsing.mappings import MappingReader
 from swallowtail.parsing.needles import regex_needles
 from swallowtail.parsing.objects import Column
 
 PASSED, GENERAL = -1, -2  # the codes of kinds that have no template
 _ERROR_TEXTS = ("error", "err", "exception.message")
+_COUNT = re.compile(r"(?<!\\x)(?<!\\)\{[\d,]+\}")
+_CLASS = re.compile(r"(?<!\\)\[[^\]]*\]")
+_DIGIT_OR_RANGE_INTO_THEM = re.compile(r"[0-9]|\[.*[!-/]-")
 _KIND_SIZE = 500  # bytes, roughly, beside those of its texts
 _LARGEST_CATALOGUE = 24 << 20
 
@@ -42,8 +46,10 @@ class Catalogue:
         if self._size > _LARGEST_CATALOGUE:
             self._known, self._size = {}, 0
         if (source, keys) not in self._known:
-            plan = self._classifier.parser(source).reader.plan(dict.fromkeys(keys))
-            self._known[source, keys] = Kinds(plan, self._classifier, self._digits, self._grow)
+            reader = self._classifier.parser(source).reader
+            self._known[source, keys] = Kinds(
+                reader, keys, self._classifier, self._digits, self._grow
+            )
             self._grow(_KIND_SIZE)
         return self._known[source, keys]
 
@@ -56,14 +62,19 @@ class Kinds:
 
     def __init__(
         self,
-        plan: Plan,
+        reader: MappingReader,
+        keys: tuple[str, ...],
         classifier: Classifier,
         digits: "DigitTest",
         on_growth: Callable[[int], None],
     ) -> None:
-        self.plan = plan
+        self.plan = plan = reader.plan(dict.fromkeys(keys))
         said = filter(None, [plan.message, plan.spare_message])
         self.deciding = list(dict.fromkeys([*plan.levels, *plan.names, *plan.errors, *said]))
+        # A template is made from those keys alone, and without the rest one might change its part.
+        alone = replace(reader.plan(dict.fromkeys(self.deciding)), wrappers=plan.wrappers)
+        expected = replace(plan, time=None, host=None, service=None, version=None)
+        self.can_learn = bool(self.deciding) and alone == expected
         self.varying = next((key for key in plan.errors if key.lower() in _ERROR_TEXTS), None)
         self.own_errors: list[int] = []  # codes whose error is not the record's own text
         self.kept: dict[str, dict[int, Any]] = {}  # deciding values that stay among the fields
@@ -116,9 +127,14 @@ class Kinds:
         return code
 
     def _digits_may_matter(self, text: Any, fields: dict[str, Any]) -> bool:
-        # A second error text is kept or dropped by whether it equals the first.
-        said = _same_digits([fields[key] for key in self.plan.errors])
-        return said.count(_same_digits([text])[0]) > 1 or self._digits.may_matter(text)
+        # A second error text is kept or dropped by whether it equals the first, or a traceback's.
+        errors = _same_digits([fields[key] for key in self.plan.errors])
+        place = self.plan.errors.index(self.varying or "")
+        earlier = (each for each in errors[:place] if isinstance(each, bytes))
+        if errors.count(errors[place]) > 1 or any(errors[place] in each for each in earlier):
+            return True
+        said = (fields[key] for key in self.deciding if key not in self.plan.errors)
+        return self._digits.may_matter(text, [each for each in said if isinstance(each, str)])
 
     def _has_pairs(self, fields: dict[str, Any]) -> bool:
         """Fields in the message may name the host, the database or the weight."""
@@ -139,15 +155,18 @@ class DigitTest:
         if None not in groups:
             self._search = BytesAhoCorasick(list(needles)).find_matches_as_indexes
 
-    def may_matter(self, text: str) -> bool:
+    def may_matter(self, text: str, messages: list[str]) -> bool:
+        """A signature may begin in the message and end in the error."""
         if len(text) > 2000 or "\n" in text or text.strip().isdigit() or self._search is None:
             return True
-        return bool(self._search(text.encode().lower().translate(ONE_DIGIT)))
+        together = "\n".join(f"{message}\n{text}" for message in messages or [""])
+        return bool(self._search(together.encode().lower().translate(ONE_DIGIT)))
 
 
 def _names_digits(pattern: str) -> bool:
-    """Whether the regex can tell one digit from another."""
-    return re.search(r"[0-9]|\[.*[!-/]-", re.sub(r"\{[\d,]+\}|0-9", "", pattern)) is not None
+    """Whether the regex might tell one digit from another. A count and `[0-9]` cannot."""
+    rest = _CLASS.sub(lambda found: found[0].replace("0-9", ""), _COUNT.sub("", pattern))
+    return _DIGIT_OR_RANGE_INTO_THEM.search(rest) is not None
 
 
 def _same_digits(column: Column, packed: bytes | None = None) -> Column:

@@ -64,10 +64,10 @@ class Redactor:
         ).find_matches_as_indexes
 
     def may_hold_secret(self, data: bytes) -> bool:
-        return bool(self._patterns or self._hinted(data.lower()))
+        return bool(self._patterns or self._hinted(_lowered(data)))
 
     def text(self, text: str) -> str:
-        if found := self._hinted(text.encode().lower(), overlapping=True):
+        if found := self._hinted(text.lower().encode(), overlapping=True):
             words = {self._words[index] for index, _, _ in found}
             for hints, secret in self._secrets:
                 if not hints.isdisjoint(words):
@@ -91,6 +91,10 @@ class Redactor:
 
     def _is_secret(self, key: str) -> bool:
         return key.lower() in self._fields or _SECRET_FIELD.search(key[-40:]) is not None
+
+
+def _lowered(data: bytes) -> bytes:
+    return data.lower() if data.isascii() else data.decode().lower().encode()
 
 
 def flatten_beyond_limit(value: Any, depth: int = 0) -> bool:

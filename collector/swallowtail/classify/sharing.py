@@ -79,7 +79,11 @@ class SharingClassifier(ColumnarClassifier):
             return self._answer()
         first_line = origin.first_line + line_numbers(ours, [len(ours)])[0]
         self._ask(theirs, dataclasses.replace(origin, first_line=first_line, rereading=False))
-        reading = super().read(ours, origin)
+        try:
+            reading = super().read(ours, origin)
+        except BaseException:
+            self.close()  # or its answer would be taken for that to the next question
+            raise
         self._balance(self.helper is not None and self.helper.has_answered)
         if (rest := self._answer()) is None:
             return None

@@ -27,8 +27,7 @@ def classify(classifier: Classifier, records: Sequence[Plain], now: datetime) ->
         groups[record.peer, record.fits_a_line].append(place)
     whole = Reading()
     for (peer, fits), places in groups.items():
-        origin = Origin(_SOURCE, "", "unknown", now, now, first_line=0)
-        origin.host = peer
+        origin = Origin(_SOURCE, "", "unknown", now, now, first_line=0, host=peer)
         group = [records[place] for place in places]
         part = _in_bulk(classifier, group, origin) if fits and len(group) >= BULK else None
         _merge(whole, part or _singly(classifier, group, origin), places)

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from swallowtail.config.sources import Parsing, Source
+from swallowtail.config.settings import Settings
+from swallowtail.config.sources import Source
 from swallowtail.config.values import compile_regex
 from swallowtail.logs import MARK
 from swallowtail.model.reading import Flaw
@@ -39,9 +40,9 @@ class Parsed:
 
 class Parser:
     def __init__(
-        self, parsing: Parsing, source: Source, vocabulary: Vocabulary, sieve: Sieve | None
+        self, settings: Settings, source: Source, vocabulary: Vocabulary, sieve: Sieve | None
     ) -> None:
-        self.reader = MappingReader(parsing, source.fields)
+        self.reader = MappingReader(settings.parsing, source.fields, settings.redaction.fields)
         self.vocabulary = vocabulary
         self.sieve = sieve
         self._pattern = compile_regex(source.pattern) if source.pattern else None

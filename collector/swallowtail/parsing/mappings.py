@@ -1,5 +1,6 @@
 """A structured record, from JSON, logfmt, a regex or OTLP, read by what its keys are called."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +56,8 @@ _NO_PARTS = Plan([], None, [], None, None, None, None, None, [], [])
 
 
 class MappingReader:
-    def __init__(self, parsing: Parsing, field_map: FieldMap) -> None:
+    def __init__(self, parsing: Parsing, field_map: FieldMap, secret: Collection[str]) -> None:
+        self._may_read_msg = not any(name.lower() == "msg" for name in secret)
         self._mapped = field_map.model_dump(exclude_none=True)
         self._names = [*filter(None, [field_map.tag]), *parsing.tag_fields]
         self._errors = [*filter(None, [field_map.error]), *parsing.error_fields]
@@ -148,8 +150,8 @@ class MappingReader:
         return self.plan({key: None}) != _NO_PARTS
 
     def _new_plan(self, keys: tuple[str, ...]) -> Plan:
-        """The order of the keys makes no difference."""
-        free = {key.lower(): key for key in sorted(keys)}
+        """The order of the keys matters only between two that differ in nothing but case."""
+        free = {key.lower(): key for key in reversed(keys)}
 
         def take(spellings: list[str], limit: int | None = None) -> list[str]:
             found = dict.fromkeys(name.lower() for name in spellings if name.lower() in free)
@@ -165,7 +167,7 @@ class MappingReader:
             time=one("time"),
             levels=mapped.get("level") or take(_ROLES["level"]),
             message=one("message"),
-            spare_message=free.get("msg"),
+            spare_message=free.get("msg") if self._may_read_msg else None,
             host=one("host"),
             service=one("service"),
             version=one("version"),

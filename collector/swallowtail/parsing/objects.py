@@ -1,7 +1,7 @@
 """A chunk in which every line is one JSON object, decoded in bulk and read a key at a time."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from swallowtail.parsing.abridge import CUT
 from swallowtail.parsing.jsonlines import count_json_lines
-from swallowtail.parsing.lines import line_numbers
+from swallowtail.parsing.lines import Lines
 from swallowtail.parsing.sieve import Sieve, is_utf8, long_lines
 
 Keys = tuple[str, ...]
@@ -62,10 +62,6 @@ class Bulk(NamedTuple):
     text: bytes  # their lines, and then the last line
     lines: int  # in the whole chunk
 
-    @property
-    def last_keys(self) -> Collection[str]:
-        return _decode_dicts(self.text_of([self.lines - 1]))[0].keys()
-
     def text_of(self, numbers: list[int]) -> bytes:
         """`numbers` rise, and end with the last line's."""
         if len(numbers) == 1:
@@ -88,13 +84,16 @@ class BulkReader:
             return None
         if not data.isascii() and (CUT.encode() in data or not is_utf8(data)):
             return None
+        # Then no object spans two lines, and so as many objects as lines means one on each.
+        if not (lines := Lines(data)).are_braced():
+            return None
         numbers: Sequence[int]
         if (hits := self._sieve.hits(data) if self._sieve else None) is None:
-            text, numbers = data, range(*line_numbers(data, [len(data)]))
+            text, numbers = data, range(len(lines))
+        elif count_json_lines(data) == len(lines):
+            text, numbers = _lines_at(data, lines, [*hits, len(data) - 1])
         else:
-            text, numbers = _lines_at(data, [*hits, len(data) - 1])
-            if count_json_lines(data) != numbers[-1] + 1:
-                return None
+            return None
         try:
             rows = self._rows(text)
         except (ValueError, RecursionError):  # domain: info - the general path reads it
@@ -119,7 +118,7 @@ class BulkReader:
         self._keys, self._decode = keys, msgspec.json.Decoder(_row_type(keys)).decode_lines
 
 
-def _lines_at(data: bytes, hits: list[int]) -> tuple[bytes, list[int]]:
-    lines = dict(zip(line_numbers(data, hits), hits, strict=True))
-    text = (data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at) + 1] for at in lines.values())
-    return b"".join(text), list(lines)
+def _lines_at(data: bytes, lines: Lines, hits: list[int]) -> tuple[bytes, list[int]]:
+    found = dict(zip(lines.numbers(hits), hits, strict=True))
+    text = (data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at) + 1] for at in found.values())
+    return b"".join(text), list(found)
