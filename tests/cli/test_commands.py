@@ -102,6 +102,7 @@ def test_a_terminal_gets_a_progress_bar_and_a_table(folder):
 
 def test_listings_with_no_store_are_empty_and_leave_no_folder(tmp_path):
     assert listing(tmp_path, "events") == listing(tmp_path, "alerts") == []
+    assert "There is no store in" in call(tmp_path, "alerts").stderr
     assert list(tmp_path.iterdir()) == []
 
 
@@ -157,8 +158,13 @@ def test_on_calls_actions_without_a_collector(folder, inbox):
     assert "acknowledged\tada" in call(folder, "alerts", "A1").stdout
     assert "no alert" in swallowtail(folder, "resolve", "A7", status=1).stderr
     assert "needs a reason" in call(folder, "silence", "tag=x", status=2).stderr
-    call(folder, "silence", "tag=x", "--reason", "deploy", "--for", "1h")
+    made = call(folder, "silence", "tag=x", "--reason", "deploy", "--for", "1h")
+    assert "covers no alert" in made.stderr
     assert listing(folder, "silences")[0]["matchers"] == {"tag": "x"}
+    assert "It covers A1." in call(folder, "silence", "id=A1", "--reason", "known").stderr
+    assert "silenced   M2 until" in call(folder, "alerts", "A1").stdout
+    assert "M2" in on_a_terminal(folder, "alerts")
+    assert "firing" in call(folder, "alerts", "--state", "open", status=2).stderr
 
 
 def test_check_shows_the_route_and_warns(folder):

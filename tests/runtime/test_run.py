@@ -73,6 +73,29 @@ def test_with_no_configuration_it_tells_the_terminal(tmp_path):
     assert json.loads((tmp_path / ".swallowtail" / "notifications.jsonl").read_text())["catch_up"]
 
 
+@pytest.mark.parametrize(
+    ("paths", "warning"), [((), "no_source_configured"), (("nope.log",), "source_matches_no_file")]
+)
+def test_with_nothing_to_read_it_says_so(tmp_path, paths, warning):
+    (tmp_path / "swallowtail.toml").write_text(ANY_PORT)
+    with Running(tmp_path, *paths, "--no-dashboard") as collector:
+        wait_for(lambda: warning in collector.stderr)
+    assert collector.stderr.count(warning) == 1
+
+
+def test_a_stopped_ingest_reports_what_it_has_stored(folder):
+    count = 100_000
+    append(folder, "ERROR:app:job_failed\n" * count)
+    command = [*COMMAND, "ingest", "--no-notify"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as ingest:
+        wait_for((folder / ".swallowtail" / "store.duckdb").exists)
+        ingest.send_signal(signal.SIGINT)
+        said = ingest.stderr.read()
+    stored = int(swallowtail(folder, "events", "--count").stdout)
+    assert stored > 0
+    assert f"kept {stored:,} events" in said
+
+
 def test_run_waits_for_a_command_that_holds_the_store(folder):
     (folder / ".swallowtail").mkdir()
     with (folder / ".swallowtail" / "store.lock").open("w") as lock:

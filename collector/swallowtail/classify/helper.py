@@ -99,6 +99,5 @@ def _serve(line: _Line) -> None:
 if __name__ == "__main__":
     gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to all; the parent decides
-    # domain: info - the parent has gone
-    with suppress(EOFError, pickle.UnpicklingError, ConnectionError):
+    with suppress(EOFError, pickle.UnpicklingError, ConnectionError):  # domain: info - no parent
         _serve(_Line(socket.socket(fileno=sys.stdin.fileno())))

@@ -58,7 +58,10 @@ def _answering(folder: DataDir) -> Client | None:
 
 
 @contextmanager
-def open_access(config_file: Path | None, *, create: bool = False) -> Iterator[Access]:
+def open_access(
+    config_file: Path | None, *, create: bool = False, hint: bool = False
+) -> Iterator[Access]:
+    """With `hint`, it says so if there is no store, which mostly means the wrong folder."""
     files = ConfigFiles.at(config_file)
     try:
         config = files.load(credentials=False)
@@ -70,6 +73,11 @@ def open_access(config_file: Path | None, *, create: bool = False) -> Iterator[A
         yield client
         return
     if not (create or config.data_dir.path.exists()):  # a listing leaves no folder behind
+        if hint:
+            say(
+                f"There is no store in {config.data_dir.path}. "
+                "Run this where the collector runs, or give --config."
+            )
         with _local(config, None) as local:
             yield local
         return

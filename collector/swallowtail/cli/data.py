@@ -55,7 +55,7 @@ def sql(
 
     seconds = max(options.duration("--timeout", timeout).total_seconds(), 0.001)  # 0 is no timer
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
-    with open_access(config) as access:
+    with open_access(config, hint=True) as access:
         staged = access.post("stage-query")
         with taken(Path(staged["folder"])):
             answer = ask(staged["store"], staged["registry"], text, limit=limit, seconds=seconds)

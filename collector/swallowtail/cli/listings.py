@@ -6,9 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from swallowtail.cli import options
+from swallowtail.cli.oncall import silences_of
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import cell, print_json, print_rows, say, to_the_second
+from swallowtail.errors import UsageError, suggest
+from swallowtail.text import shorten
 
+_STATES = ("firing", "acknowledged", "resolved")
 _ALERT_KEYS = (
     "id summary state severity rule tag domain owner count hosts services first_seen last_seen "
     "at_risk sample withheld runbook url"
@@ -33,7 +37,7 @@ def events(
     from swallowtail.cli.access import all_events, open_access
 
     filters = options.event_filters(tag, domain, host, service, since, until, search, failures)
-    with open_access(config) as access:
+    with open_access(config, hint=True) as access:
         if count:
             print(access.get("count", **filters))
             return
@@ -59,22 +63,31 @@ def alerts(
     """List alerts in every state, or show one."""
     from swallowtail.cli.access import open_access
 
-    with open_access(config) as access:
+    if state not in (None, *_STATES):
+        raise UsageError(f'There is no state "{state}". {suggest(state or "", _STATES)}')
+    with open_access(config, hint=True) as access:
         found = access.get("alert", id=id) if id else access.get("alerts", state=state)
+        silences = [] if as_json else access.get("silences")
     if not id:
         columns = ("id", "state", "severity", "rule", "owner", "count", "last_seen", "summary")
+        for alert in found if silences and sys.stdout.isatty() else ():
+            if covering := silences_of(alert, silences):
+                alert["state"] += f", silenced by {covering[0]['id']}"
         print_rows(found, columns, as_json=as_json, empty="No alerts.")
     elif as_json:
         print_json([found["alert"] | {key: found[key] for key in ("timeline", "deliveries")}])
     else:
-        _print_alert(found["alert"])
+        _print_alert(found["alert"], silences)
         print_rows(found["timeline"], ("time", "kind", "by", "text"), as_json=False, empty="")
 
 
-def _print_alert(alert: dict[str, Any]) -> None:
+def _print_alert(alert: dict[str, Any], silences: list[dict[str, Any]]) -> None:
     for key in _ALERT_KEYS.split():
         if alert[key] not in (None, []):
             print(f"{key.replace('_', ' '):11}{cell(alert[key])}")
+    for each in silences_of(alert, silences):
+        until = to_the_second(each["ends"])
+        print(f"{'silenced':11}{each['id']} until {until}: {cell(each['reason'])}")
     for line in alert["details"]:
         print(f"{'':11}{cell(line)}")
     print()
@@ -84,7 +97,7 @@ def specimens(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List episodes of database corruption, oldest first."""
     from swallowtail.cli.access import open_access
 
-    with open_access(config) as access:
+    with open_access(config, hint=True) as access:
         found = access.get("specimens")
     columns = (
         "id",
@@ -103,7 +116,7 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show the pipeline's health, and each source's ledger."""
     from swallowtail.cli.access import open_access
 
-    with open_access(config) as access:
+    with open_access(config, hint=True) as access:
         found = access.get("status")
     if as_json:
         print_json([found])
@@ -123,6 +136,8 @@ def _overview(status: dict[str, Any]) -> list[tuple[str, str]]:
     if collector:
         pace = "caught up" if collector["ready"] else "not caught up"
         lines.append(("collector", f"process {collector['pid']}, {pace}, {collector['watcher']}"))
+        following = collector["following"] or "no file; only shippers and OTLP are heard"
+        lines.append(("following", shorten(cell(following), 300)))
         lines.append(("dashboard", collector["dashboard"] or "off"))
     lines.append(
         ("store", f"{store['events']:,} events, {store['bytes'] / 1e6:,.1f} MB, {store['path']}")

@@ -4,13 +4,14 @@ import getpass
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import cell, print_json, print_rows, say, to_the_second
 from swallowtail.errors import ConfigError, UsageError
+from swallowtail.text import shorten
 
 if TYPE_CHECKING:
     from swallowtail.store.database import Store
@@ -32,7 +33,7 @@ def _alert_command(action: str, help: str) -> Callable[..., None]:
     ) -> None:
         from swallowtail.cli.access import Local, open_access
 
-        with open_access(config) as access:
+        with open_access(config, hint=True) as access:
             changed = access.post(action, id=id, by=by or _login(), note=reason)
             if not changed:
                 say(f"{id} is {access.get('alert', id=id)['alert']['state']} already.")
@@ -100,6 +101,8 @@ def silence(
                 duration=duration,
                 until=until,
             )
+            covered = [each["id"] for each in access.get("alerts") if silences_of(each, [made])]
+            say(f"It covers {shorten(', '.join(covered), 200) or 'no alert that is open now'}.")
     if as_json:
         print_json([made])
     else:
@@ -110,12 +113,20 @@ def silences(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the silences in force."""
     from swallowtail.cli.access import open_access
 
-    with open_access(config) as access:
+    with open_access(config, hint=True) as access:
         found = access.get("silences")
     if not as_json:
         found = [s | {"matchers": [f"{k}={v}" for k, v in s["matchers"].items()]} for s in found]
     columns = ("id", "matchers", "ends", "by", "reason")
     print_rows(found, columns, as_json=as_json, empty="No silence is in force.")
+
+
+def silences_of(alert: dict[str, Any], in_force: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that cover an open alert. Both are as the API gives them."""
+    from swallowtail.model.alerts import matches
+
+    is_open = alert["state"] != "resolved"
+    return [each for each in in_force if is_open and matches(each["matchers"], alert.get)]
 
 
 def _login() -> str:

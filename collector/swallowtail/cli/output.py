@@ -9,6 +9,7 @@ import msgspec
 from swallowtail.text import one_line, shorten
 
 Row = Mapping[str, Any]
+_COPIED = ("id", "tag", "time", "last_seen")  # so these are never split over two lines
 
 
 def print_rows(rows: Iterable[Row], columns: Sequence[str], *, as_json: bool, empty: str) -> None:
@@ -58,7 +59,7 @@ def _print_table(rows: list[Row], columns: Sequence[str], empty: str) -> None:
     styles = {"critical": "bold red", "warning": "yellow", "firing": "red", "resolved": "dim"}
     table = Table(box=None, pad_edge=False, header_style="bold")
     for column in columns:
-        table.add_column(column.replace("_", " "), overflow="fold")
+        table.add_column(column.replace("_", " "), overflow="fold", no_wrap=column in _COPIED)
     for row in rows:
         texts = (_brief(cell(row.get(column))) for column in columns)
         table.add_row(*(Text(text, styles.get(text, "")) for text in texts))

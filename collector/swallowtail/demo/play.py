@@ -1,5 +1,6 @@
 """Sets the stage in a folder of its own, and runs the demo there."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -98,7 +99,8 @@ def _forum(files: ConfigFiles) -> list[str]:
 
 def _start_forum(files: ConfigFiles, stack: ExitStack, collector: Collector) -> None:
     _narrate(f"The dashboard is at {collector.dashboard}")
-    _narrate(f"Commands work too: swallowtail alerts --config {shlex.quote(str(files.path))}")
+    folder, programs = (shlex.quote(os.path.dirname(each)) for each in (files.path, sys.executable))
+    _narrate(f"Commands work in another shell, after: cd {folder}; PATH={programs}:$PATH")
     _narrate(_INCIDENT)
     _narrate("Ctrl-C ends the demo.")
     forum = subprocess.Popen(_forum(files), stdin=subprocess.PIPE, start_new_session=True)

@@ -1,7 +1,9 @@
 """Alerts, specimens, silences and the other things that the rules remember."""
 
+from collections.abc import Callable
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -148,10 +150,13 @@ class Silence(Struct, kw_only=True):
     ends: datetime
 
     def covers(self, alert: Alert, now: datetime) -> bool:
-        """A silence for one host does not hide an alert that has spread to another."""
-        for key, pattern in self.matchers.items():
-            many = {"host": alert.hosts, "service": alert.services}
-            values = many[key] if key in many else [getattr(alert, key)]
-            if not values or not all(value and fnmatchcase(value, pattern) for value in values):
-                return False
-        return self.starts <= now < self.ends
+        return self.starts <= now < self.ends and matches(self.matchers, partial(getattr, alert))
+
+
+def matches(matchers: dict[str, str], value_of: Callable[[str], Any]) -> bool:
+    """A silence for one host does not hide an alert that has spread to another."""
+    for key, pattern in matchers.items():
+        values = value_of(f"{key}s") if key in ("host", "service") else [value_of(key)]
+        if not values or not all(value and fnmatchcase(value, pattern) for value in values):
+            return False
+    return True

@@ -76,6 +76,8 @@ class Collector:
         self._extra = extra
         self._started = self._last_step = clock()
         self._ready = False
+        self._reads_ahead = not resident
+        self._unmatched: set[str] = set()
         self._schedule = Schedule(resident=resident)
         self._pending: Work | None = None
         self._ahead: Work | None = None
@@ -129,12 +131,13 @@ class Collector:
         if not work.muted:
             self.alarm.recovered(self.config)
         self._conclude()
+        self._warn_of_unmatched()
         # One refused notice that another receiver has does not mean that delivery is down.
         if self.resident and not any(e.stuck and not (e.refused and e.covered) for e in owed):
             self.heartbeat.beat(self.config, self._last_step)
 
     def _commit(self, work: Work) -> None:
-        if self.resident or not self.shipper.has_more:
+        if not (self._reads_ahead and self.shipper.has_more):
             commit(self.store, self.config, work, self.clock())
             return
         # No live line can be waiting on an ingest, so it reads on while DuckDB writes.
@@ -145,6 +148,12 @@ class Collector:
             self.classifier.is_writing = lambda: not written.done()
             self._ahead = self._read(thorough=False)
         written.result()
+
+    def store_what_is_read(self) -> None:
+        """For an ingest that is stopped, so that it reports no more than it has stored."""
+        self._reads_ahead = False
+        if self._pending:
+            self.step()
 
     def close(self) -> None:
         self.shipper.close()
@@ -260,6 +269,13 @@ class Collector:
             muted=bool(quiet) and not self.resident,
             muted_feeds=frozenset(muted_feeds - followed),
         )
+
+    def _warn_of_unmatched(self) -> None:
+        named = {pattern for source in self._following() for pattern in source.paths}
+        unmatched = named - self.shipper.files.discovery.matched
+        for pattern in sorted(unmatched - self._unmatched):
+            log.warning("source_matches_no_file", path=pattern, advice="it is read if it appears")
+        self._unmatched |= unmatched  # once, since a log is missing for a moment at each rotation
 
     def _conclude(self) -> None:
         self._last_step = self.clock()

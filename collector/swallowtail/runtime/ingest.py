@@ -85,10 +85,12 @@ def _read(
     while True:
         collector.woken.clear()
         collector.step(thorough=False)
+        if is_stopped := stop.is_set():
+            collector.store_what_is_read()
         out = collector.job(id)
         assert out is not None
         show(out)
-        if out.done or stop.is_set():
+        if out.done or is_stopped:
             return out
         if not is_serving and collector.config.data_dir.is_endpoint_wanted:
             from swallowtail.runtime.serving import serving

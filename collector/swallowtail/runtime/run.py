@@ -107,6 +107,9 @@ def _announce(collector: Collector, url: str) -> None:
     config = collector.config
     about = {"api": url, "dashboard": collector.dashboard or "off", "data": config.data_dir.path}
     log.info("collector_started", **about, tags=len(config.registry.tags))
+    if not collector.describe().following:
+        advice = "only shippers and OTLP are heard; name a file, or add [[sources]]"
+        log.warning("no_source_configured", advice=advice)
     for warning in config.warnings():
         log.warning("config_doubtful", advice=warning)
     if config.owner("default").notify == (TERMINAL,):

@@ -78,7 +78,9 @@ def silence(service: Service, params: NewSilence) -> Silence:
         if key not in MATCHER_KEYS:
             raise UsageError(f'A silence cannot match on "{key}". {suggest(key, MATCHER_KEYS)}')
     if not params.reason.strip():
-        raise UsageError("A silence needs a reason, so that others know when it can end.")
+        raise UsageError(
+            "A silence needs a reason (--reason), so that others know when it can end."
+        )
     ends = _end(service, params, now)
     with service.store.transaction() as tx:
         id = f"M{tx.state.next_number('silence')}"
@@ -99,7 +101,7 @@ def _end(service: Service, params: NewSilence, now: datetime) -> datetime:
     except ValueError as error:
         raise UsageError(str(error)) from None
     if ends <= now:
-        raise UsageError("A silence must end in the future.")
+        raise UsageError("A silence must end in the future. For a length of time, use --for.")
     return ends
 
 
