@@ -25,7 +25,10 @@ class _Line:
         self._socket, self._incoming = end, end.makefile("rb")
 
     def send(self, value: object) -> None:
-        self._socket.sendall(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        pickle.dump(value, self, pickle.HIGHEST_PROTOCOL)  # `dumps` would copy each chunk
+
+    def write(self, data: bytes, /) -> None:
+        self._socket.sendall(data)
 
     def receive(self) -> Any:
         return pickle.load(self._incoming)

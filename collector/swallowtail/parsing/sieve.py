@@ -31,6 +31,7 @@ _SURE_START = re.compile(
 _BEFORE_SURE_START = re.compile(rb"\n(?:%s)" % _SURE_START.pattern)
 _BEFORE_PLAIN_START = re.compile(rb"(?=\n[\t -~]{1,4000}+\r?\n)%s" % _BEFORE_SURE_START.pattern)
 _JSON_OPENING = r"[ \t\[,]*\{"
+_ENVELOPE = -1
 _SMALL = 4096
 _NEAR = 1 << 15
 _SAMPLE = 1 << 12
@@ -93,10 +94,15 @@ class Sieve:
         )
         return database
 
-    def _matches(self, data: bytes) -> list[tuple[int, int]]:
-        """Each one's end and its needle's number."""
-        found: list[tuple[int, int]] = []
-        self._database.scan(data, lambda number, _start, end, *_: found.append((end, number)))
+    def _matches(self, data: bytes) -> list[int]:
+        """The offset of each one's last byte, or `_ENVELOPE`."""
+        found: list[int] = []
+        envelopes = len(JSON_ENVELOPE_KEYS)
+
+        def note(needle: int, _start: int, end: int, _flags: int, _context: None) -> None:
+            found.append(_ENVELOPE if needle < envelopes else end - 1)
+
+        self._database.scan(data, note)
         return found
 
     def passes(self, text: str) -> bool:
@@ -109,13 +115,9 @@ class Sieve:
         sample = data[:_SAMPLE]
         if len(self._matches(sample)) > max(sample.count(b"\n"), len(sample) // 100):
             return None
-        hits: list[int] = []
-        for end, number in self._matches(data):
-            # A container's lines continue each other across any distance, so none can be skipped.
-            if number < len(JSON_ENVELOPE_KEYS):
-                return None
-            hits.append(end - 1)
-        return sorted(hits)
+        hits = sorted(self._matches(data))
+        # A container's lines continue each other across any distance, so none can be skipped.
+        return None if hits and hits[0] == _ENVELOPE else hits
 
     def spans(self, data: bytes) -> list[Span]:
         """Runs of whole records that must be parsed. `data` ends with a newline."""
