@@ -39,16 +39,20 @@ def timed(command, folder, *, children=False):
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         assert process.returncode == 0, command
         output.seek(0)
-        return Run(seconds, (usage.ru_maxrss + sum(peaks.values())) / 1024, output.read())
+        return Run(seconds, usage.ru_maxrss / 1024 + sum(peaks.values()), output.read())
+
+
+def peak_mb(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
 def _watch_children(pid, peaks, ended):
-    """Each one's peak in kilobytes, which `wait4` would not add to its parent's."""
+    """Each one's peak, which `wait4` would not add to its parent's."""
     while not ended.wait(0.25):
         with suppress(OSError, TypeError):  # it has just ended
             for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-                status = Path(f"/proc/{child}/status").read_text()
-                peaks[child] = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+                peaks[child] = peak_mb(child)
 
 
 def ingest(log, folder):

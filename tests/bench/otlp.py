@@ -8,7 +8,6 @@ its error. With `--unique` each has its own traceback too, so that no verdict ca
 import argparse
 import gzip
 import http.client
-import re
 import statistics
 import tempfile
 import time
@@ -19,6 +18,7 @@ from urllib.parse import urlsplit
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from tests.bench.measure import peak_mb
 from tests.support.otlp import JSON, PROTOBUF, encode, request
 from tests.support.processes import ANY_PORT, Running
 
@@ -78,14 +78,13 @@ def measure(folder, options):
         waits = sorted(wait for share in shares for wait in share.result())
         seconds = time.perf_counter() - started
         stored = collector.get("status")["store"]["events"] - size
-        status = Path(f"/proc/{collector.process.pid}/status")
-        peak = int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) if status.exists() else 0
+        peak = peak_mb(collector.process.pid) if Path("/proc").exists() else 0
     assert stored == len(bodies) * size, stored
     p95 = waits[len(waits) * 95 // 100]
     print(
         f"{stored:,} events in {seconds:.1f} s: {stored / seconds:,.0f} a second. "
         f"A request took {statistics.median(waits):.2f} s (p95 {p95:.2f} s). "
-        f"Peak memory {peak / 1024:.0f} MB."
+        f"Peak memory {peak:.0f} MB."
     )
 
 

@@ -1,7 +1,7 @@
 """`events`, `alerts`, `specimens` and `status`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -12,7 +12,6 @@ from swallowtail.cli.output import cell, print_json, print_rows, say, to_the_sec
 from swallowtail.errors import UsageError, suggest
 from swallowtail.text import shorten
 
-_STATES = ("firing", "acknowledged", "resolved")
 _ALERT_KEYS = (
     "id summary state severity rule tag domain owner count hosts services first_seen last_seen "
     "at_risk sample withheld runbook url"
@@ -62,9 +61,10 @@ def alerts(
 ) -> None:
     """List alerts in every state, or show one."""
     from swallowtail.cli.access import open_access
+    from swallowtail.model.alerts import State
 
-    if state not in (None, *_STATES):
-        raise UsageError(f'There is no state "{state}". {suggest(state or "", _STATES)}')
+    if state is not None and state not in get_args(State):
+        raise UsageError(f'There is no state "{state}". {suggest(state, get_args(State))}')
     with open_access(config, hint=True) as access:
         found = access.get("alert", id=id) if id else access.get("alerts", state=state)
         silences = [] if as_json else access.get("silences")
