@@ -86,6 +86,15 @@ def test_a_file_rewritten_between_the_look_and_the_read_loses_no_line(world, log
     assert set(range(2000, 2101)) <= set(numbers(world))
 
 
+def test_a_copy_on_the_inode_of_a_half_line_that_begins_alike_is_not_read_too(world, log):
+    log.write_bytes(lines(0, 1)[:24])
+    world.step()
+    log.rename(f"{log}.1").write_bytes(lines(1, 5))
+    log.write_bytes(lines(1, 7))
+    world.restart()
+    assert sorted(numbers(world)) == [1, 2, 3, 4, 5, 6]
+
+
 def test_files_with_the_same_banner(world):
     banner = b"# " + b"=" * 2048 + b"\n"
     world.write(banner + lines(0, 3), "a.log")

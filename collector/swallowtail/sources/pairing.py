@@ -90,7 +90,9 @@ class Pairing:
         if unchanged and abs(time.time_ns() - seen.mtime_ns) > _MTIME_TICK_NS:
             return True
         file = self._open(seen)
-        return file is not None and identity.holds(file, cursor)
+        if file is None or not identity.holds(file, cursor):
+            return False
+        return unchanged or seen.path == self.family or not self._fits_by_chance(seen, file, cursor)
 
     def _rotated(self, track: Track) -> Iterator[tuple[Seen, OpenFile]]:
         cursor = track.cursor
@@ -105,15 +107,16 @@ class Pairing:
                 yield seen, file
 
     def _copy(self, track: Track) -> Seen | None:
-        # Many files begin with the same half line.
-        may_be_chance = track.cursor.offset < DISTINCTIVE and not track.cursor.head_lines
+        cursor = track.cursor
         for seen, file in self._rotated(track):
-            fits = identity.holds(file, track.cursor)
-            if fits and not (may_be_chance and self._repeats_another(seen, file)):
+            if identity.holds(file, cursor) and not self._fits_by_chance(seen, file, cursor):
                 return seen
         return None
 
-    def _repeats_another(self, seen: Seen, file: OpenFile) -> bool:
+    def _fits_by_chance(self, seen: Seen, file: OpenFile, cursor: Cursor) -> bool:
+        """Many files begin with the same half line, and this one only repeats another."""
+        if cursor.offset >= DISTINCTIVE or cursor.head_lines:
+            return False
         live = next((each for each in self._free.values() if each.path == self.family), None)
         original = self._open(live) if live and live.size else None
         return bool(original and identity.is_prefix(file, original)) or self._is_shadow(seen, file)
