@@ -1,22 +1,17 @@
-"""Alerts, and corruption."""
+"""The list of alerts, and one alert's page."""
 
-from collections import defaultdict
 from math import ceil
 from typing import Annotated, Literal
 
 import msgspec
 
-from swallowtail.alerting.context import Context
 from swallowtail.alerting.reports import report
 from swallowtail.alerting.rules import decay
-from swallowtail.alerting.rules.stopgap import countdowns
 from swallowtail.model.alerts import Alert
-from swallowtail.model.state import State, Table
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.listings import ById, unknown_alert
 from swallowtail.service.views.common import OPEN, View
 from swallowtail.store import digests, queries
-from swallowtail.store.history import StoredHistory
 
 _PAGE = 50
 
@@ -72,21 +67,3 @@ def alert(service: Service, params: ById) -> View:
             "related": [report(each, config) for each in digests.related(rows, found)],
             "silences": [each for each in queries.silences(rows) if each.covers(found, now)],
         }
-
-
-@call("view-corruption")
-def corruption(service: Service, params: Params) -> View:
-    config, now = service.config, service.clock()
-    with service.store.reader() as rows:
-        specimens = queries.specimens(rows)
-        state = State(specimens=Table(specimens), sources=Table(queries.sources(rows)))
-        stopgaps = countdowns(Context(config, state, StoredHistory(rows), now))
-        raised = defaultdict(list)
-        for row in digests.specimen_alerts(rows):
-            raised[row["specimen"]].append(row)
-    quiet = config.settings.rules.corruption.ends_after_quiet
-    families = defaultdict(list)
-    for each in reversed(specimens):
-        extras = {"active": now - each.last_seen < quiet, "alerts": raised[each.id]}
-        families[each.engine].append(msgspec.structs.asdict(each) | extras)
-    return {"families": families, "stopgaps": stopgaps}

@@ -1,0 +1,31 @@
+"""The corruption page."""
+
+from collections import defaultdict
+
+import msgspec
+
+from swallowtail.alerting.context import Context
+from swallowtail.alerting.rules.stopgap import countdowns
+from swallowtail.model.state import State, Table
+from swallowtail.service.calls import Params, Service, call
+from swallowtail.service.views.common import View
+from swallowtail.store import digests, queries
+from swallowtail.store.history import StoredHistory
+
+
+@call("view-corruption")
+def corruption(service: Service, params: Params) -> View:
+    config, now = service.config, service.clock()
+    with service.store.reader() as rows:
+        specimens = queries.specimens(rows)
+        state = State(specimens=Table(specimens), sources=Table(queries.sources(rows)))
+        stopgaps = countdowns(Context(config, state, StoredHistory(rows), now))
+        raised = defaultdict(list)
+        for row in digests.specimen_alerts(rows):
+            raised[row["specimen"]].append(row)
+    quiet = config.settings.rules.corruption.ends_after_quiet
+    families = defaultdict(list)
+    for each in reversed(specimens):
+        extras = {"active": now - each.last_seen < quiet, "alerts": raised[each.id]}
+        families[each.engine].append(msgspec.structs.asdict(each) | extras)
+    return {"families": families, "stopgaps": stopgaps}
