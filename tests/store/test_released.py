@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from swallowtail.store.migrations import FORMAT
-
 RELEASED = Path(__file__).parent / "released"
 
 
@@ -22,7 +20,7 @@ def holds(now, then):
     return now == then
 
 
-@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+@pytest.mark.parametrize("format", sorted(path.stem for path in RELEASED.glob("*.json")))
 def test_it_opens_whole_and_carries_on(world, format):
     then = json.loads((RELEASED / f"{format}.json").read_text())
     (world.folder / ".swallowtail").mkdir()

@@ -107,10 +107,12 @@ class SourceState(Struct, kw_only=True):
 
 
 class Gap(Struct, kw_only=True):
-    """Bytes that went away before they were read."""
+    """Bytes that went away before they were read, or events that were stored and then lost."""
 
     id: str
     family: str
     time: datetime
     bytes: int | None  # None when nobody can know how many
     reason: str
+    events: int | None = None  # how many were lost, where that is known
+    since: datetime | None = None  # what was lost had arrived between this and `time`
