@@ -13,6 +13,7 @@ from swallowtail.alerting.dispatch import dispatch
 from swallowtail.alerting.rules.health import Facts
 from swallowtail.alerting.telling import Reading
 from swallowtail.config import Config
+from swallowtail.health.evidence import gather_evidence
 from swallowtail.model.batch import Batch
 from swallowtail.store.database import Store
 
@@ -42,6 +43,7 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
             tx.withdraw_events(batch.superseded)
             tx.add_events(batch.events, batch.blocks)
             tx.advance(batch)
+            gather_evidence(tx.state, batch, now)
             tx.state.set_mark("batch", work.id)
             evaluate.on_batch(context, batch)
         if work.facts:

@@ -93,6 +93,14 @@ class Ledger(Struct, kw_only=True):
     error_since: datetime | None = None
     last_write: datetime | None = None
     siblings_after_ns: int = 0  # older siblings predate following, and are read only if named
+    deleted_at: datetime | None = None  # since when no file has had the log's own name
+    is_dropped: bool = False  # its path is still configured, but excludes it or leads elsewhere
+    shipped_from: str | None = None  # for a shipper's log, the first path of its source there
+
+    def count_of(self, outcome: Outcome) -> int:
+        """Return how many lines have had this outcome."""
+        flaws = self.flaws.items()
+        return sum(each.count for name, each in flaws if Flaw[name].outcome == outcome)
 
 
 class SourceState(Struct, kw_only=True):

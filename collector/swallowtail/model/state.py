@@ -17,6 +17,7 @@ from swallowtail.model.alerts import (
     TagState,
     Window,
 )
+from swallowtail.model.evidence import Evidence
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
 
@@ -79,10 +80,12 @@ class State:
     silences: Table[Silence] = field(default_factory=Table)
     outbox: Table[Delivery] = field(default_factory=Table)  # only what is owed
     ledgers: Table[Ledger] = field(default_factory=Table)
+    evidence: Table[Evidence] = field(default_factory=Table)
     sources: Table[SourceState] = field(default_factory=Table)
     gaps: Table[Gap] = field(default_factory=Table)
     marks: Table[Mark] = field(default_factory=Table)
     entries: list[Entry] = field(default_factory=list)  # new lines of timelines
+    health_checked_at: datetime | None = None  # not saved, so a new process checks at once
 
     def __post_init__(self) -> None:
         self._by_subject = {(alert.rule, alert.subject): alert for alert in self.alerts}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swallowtail.model.alerts import Alert, OwnerState, Run, Silence, Specimen, TagState, Window
 from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
+from swallowtail.model.evidence import Evidence
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State, Table
@@ -69,6 +70,7 @@ def load_state(rows: Rows) -> State:
         silences=table(Silence, "silences"),
         outbox=table(Delivery, "outbox", "state = 'owed'"),
         ledgers=table(Ledger, "ledgers"),
+        evidence=table(Evidence, "evidence"),
         sources=table(SourceState, "sources"),
         gaps=table(Gap, "gaps"),
         marks=table(Mark, "marks"),
