@@ -2,13 +2,11 @@
 
 import json
 import logging
-import math
 import re
 import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 from functools import cache
 from typing import Any
 from urllib.parse import unquote, urlsplit, urlunsplit
@@ -19,9 +17,9 @@ from swallowtail import __version__
 from swallowtail.clock import Clock
 from swallowtail.notify.receivers.deadline import Attempt, Watch, unreachable
 from swallowtail.notify.receivers.sender import DeliveryError, quote_reply
+from swallowtail.notify.retry_after import retry_after, seconds_to_wait
 
 _LONGEST_REPLY = 64 * 1024
-_LONGEST_WAIT = 24 * 3600.0
 # These refuse the notice. A 401, 403 or 404 refuses the settings, which may yet be put right.
 _PERMANENT = {400, 410, 413, 415, 422}
 _HEADERS = {
@@ -74,7 +72,7 @@ class Endpoint:
             return
         status = f"{reply.status} {httpx.codes.get_reason_phrase(reply.status)}".strip()
         explanation = f' ("{quote_reply(str(said), self._secrets)}")' if said else ""
-        waits = (_seconds(wait), self._retry_after(reply.headers.get("retry-after")))
+        waits = (seconds_to_wait(wait), retry_after(reply.headers.get("retry-after"), self._clock()))
         raise DeliveryError(
             f"{self.peer} answered {status}{explanation}. {_remedy(reply.status)}",
             retry_after=max((wait for wait in waits if wait is not None), default=None),
@@ -96,14 +94,6 @@ class Endpoint:
                 return Reply(response.status_code, response.headers, _beginning(response))
         except (httpx.HTTPError, OSError) as error:
             raise unreachable(self.peer, error) from None
-
-    def _retry_after(self, header: str | None) -> float | None:
-        try:
-            moment = parsedate_to_datetime(header or "")
-        except (ValueError, OverflowError):  # domain: info - not a date, so seconds or nothing
-            return _seconds(header)
-        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-        return _seconds((moment - self._clock()).total_seconds())
 
 
 def below(base: str, path: str) -> str:
@@ -132,14 +122,6 @@ def _beginning(response: httpx.Response) -> str:
         if len(body) >= _LONGEST_REPLY:
             break
     return body.decode(errors="replace")
-
-
-def _seconds(value: Any) -> float | None:
-    try:
-        seconds = float(value)
-    except (TypeError, ValueError, OverflowError):  # domain: info - the outbox's backoff applies
-        return None
-    return min(max(seconds, 0.0), _LONGEST_WAIT) if math.isfinite(seconds) else None
 
 
 def _remedy(status: int) -> str:
