@@ -52,6 +52,12 @@ class Axis:
         self.step = timedelta(seconds=window["step"])
         self.start, self.end = (datetime.fromtimestamp(window[k], UTC) for k in ("start", "end"))
 
+    @classmethod
+    def of_days(cls, days: int, end: int, times: Times) -> "Axis":
+        """Return the axis of the `days` before `end`, which is in epoch seconds."""
+        window = {"start": end - days * 86400, "step": 86400, "buckets": days, "end": end}
+        return cls(window, times)
+
     @property
     def unit(self) -> str:
         name = format_duration(self.step)

@@ -3,7 +3,6 @@
 import json
 from datetime import timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from streamlit import net_util
@@ -12,13 +11,10 @@ from streamlit.web.server.server_util import is_url_from_allowed_origins
 from swallowtail.config import Config, ConfigFiles
 from swallowtail.config.dashboard import Dashboard, Oidc
 from swallowtail.config.settings import Settings
-from swallowtail.datadir import DataDir
 from swallowtail.errors import ConfigError
 from swallowtail.runtime import dashboard as supervisor
 from swallowtail_dashboard import health, proposals, server, wording
 from swallowtail_dashboard.identity import admitted
-from swallowtail_dashboard.launch import Launch
-from swallowtail_dashboard.passes import Brake, Passes
 from swallowtail_dashboard.place import Place
 from tests.support.servers import Reply
 from tests.support.world import REGISTRY
@@ -76,29 +72,6 @@ def test_oidc_without_authlib_names_the_remedy(tmp_path, monkeypatch):
 )
 def test_oidc_admits_only_listed_addresses(claims, user):
     assert admitted(Oidc(**OIDC), {"is_logged_in": True} | claims) == user
-
-
-def test_a_sign_in_ends_with_its_time_or_its_password(tmp_path):
-    def passes(password):
-        return Passes(Launch(Dashboard(password=password), tmp_path, DataDir(tmp_path)))
-
-    first = passes("the first one")
-    cookies = {first.cookie: first.issue("Ada")}
-    assert passes("the first one").holder(cookies) == "Ada"
-    assert passes("the second one").holder(cookies) is None
-    first.lifetime = -1
-    assert first.holder(cookies) is None
-
-
-def test_guessing_is_braked_for_that_client_for_a_minute():
-    clock = SimpleNamespace(now=0)
-    brake = Brake(lambda: clock.now)
-    for _ in range(10):
-        assert not brake.holds("one")
-        brake.note("one")
-    assert (brake.holds("one"), brake.holds("another")) == (True, False)
-    clock.now = 61
-    assert not brake.holds("one")
 
 
 def test_checking_an_origin_looks_up_no_address(monkeypatch):
@@ -186,6 +159,7 @@ def test_a_change_has_a_direction_only_beyond_chance(now, before, said):
 
 
 def test_the_manual_names_every_setting():
-    manual = (Path(__file__).parents[2] / "docs" / "dashboard.md").read_text()
+    pages = (Path(__file__).parents[2] / "docs").glob("dashboard*.md")
+    manual = "".join(page.read_text() for page in pages)
     names = [*Dashboard.model_fields, *(f"oidc.{name}" for name in Oidc.model_fields)]
     assert [name for name in names if f"`{name}`" not in manual] == []

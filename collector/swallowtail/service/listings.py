@@ -31,6 +31,9 @@ class Filters(Params):
     version: str | None = None
     failure: bool | None = None
     corruption: bool = False
+    engine: str | None = None
+    database: str | None = None
+    specimen: str | None = None
     since: str | None = None
     until: str | None = None
     search: str | None = None
@@ -64,6 +67,9 @@ def event_filter(service: Service, params: Filters) -> EventFilter:
         version=params.version,
         failure=params.failure,
         corruption=params.corruption,
+        engine=params.engine,
+        database=params.database,
+        specimen=params.specimen and params.specimen.upper(),
         since=service.moment(params.since),
         until=service.moment(params.until),
         text=params.search,

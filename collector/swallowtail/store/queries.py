@@ -9,9 +9,17 @@ from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
 from swallowtail.store.rows import Row, Rows
 
 Where = tuple[str, list[object]]
-_EQUAL = ("id", "tag", "host", "service", "fingerprint", "version", "failure")
+_EQUAL = ("id", "tag", "host", "service", "fingerprint", "version", "failure", "database")
 _SEARCHED = ("tag", "message", "error_type", "error", "fields")
 _SIFTED_WORDS = 4
+# One service may log a database's relative path, another the absolute one, and a third no name.
+_IN_SPECIMEN = """corruption IS NOT NULL AND EXISTS (
+    FROM specimens s WHERE s.id = ? AND s.host = events.host AND s.engine = events.corruption
+    AND events.time BETWEEN s.first_seen AND s.last_seen
+    AND (events.database IS NULL OR events.database = s.database
+        OR ends_with(events.database, '/' || s.database)
+        OR ends_with(s.database, '/' || events.database))
+)"""
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,9 @@ class EventFilter:
     version: str | None = None
     failure: bool | None = None
     corruption: bool = False
+    engine: str | None = None
+    database: str | None = None
+    specimen: str | None = None  # its id
     since: datetime | None = None
     until: datetime | None = None
     text: str | None = None
@@ -41,6 +52,8 @@ class EventFilter:
             ("NOT list_contains(?::VARCHAR[], tag)", self.not_among),
             ("(tag IS NOT NULL) = ?", self.tagged),
             ("(corruption IS NOT NULL) = ?", self.corruption or None),
+            ("corruption = ?", self.engine),
+            (_IN_SPECIMEN, self.specimen),
         ]
         given: list[Where] = [(sql, [value]) for sql, value in tests if value not in (None, "")]
         if self.text:

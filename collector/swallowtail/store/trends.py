@@ -15,7 +15,7 @@ _EVENTS_AS_ROLLUP = """(
     SELECT *, time AS hour, weight AS events, if(failure, weight, 0) AS failures,
         if(failure, time, NULL) AS last_failure
     FROM events
-)"""
+) events"""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,12 @@ class Window:
 def _source(window: Window, filter: EventFilter, *, previous: bool = False) -> Where:
     """The FROM and WHERE for the window, and if asked, for the period before it."""
     detailed = (
-        filter.text or filter.corruption or (filter.fingerprint and filter.tagged is not False)
+        filter.text
+        or filter.corruption
+        or filter.engine
+        or filter.database
+        or filter.specimen
+        or (filter.fingerprint and filter.tagged is not False)
     )
     table = _EVENTS_AS_ROLLUP if window.step < HOUR or detailed else "hourly"
     since, until = window.edge(-window.buckets if previous else 0), window.edge(window.buckets)

@@ -6,7 +6,9 @@ from swallowtail_dashboard.charts import Data, Plot
 from swallowtail_dashboard.visit import Visit
 
 _KINDS = {"all": {}, "failures": {"failure": True}, "corruption": {"corruption": True}}
-_FILTERS = ("domain", "tag", "host", "service", "fingerprint", "version", "after")
+_CHOSEN = ("domain", "tag", "host", "service")  # in the toolbar
+_LINKED = ("fingerprint", "version", "engine", "database", "specimen")  # set by links alone
+_FILTERS = (*_CHOSEN, *_LINKED, "after")
 
 
 def show(visit: Visit) -> None:
@@ -33,6 +35,7 @@ def show(visit: Visit) -> None:
         plot=_plot(visit, data, series) if series else None,
         totals={name: sum(each) for name, each in series.items() if any(each)},
         measure=measure,
+        chips=_LINKED,
         filtered=any(filters.values()),
     )
 
