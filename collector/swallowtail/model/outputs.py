@@ -112,6 +112,7 @@ class JobOut(Struct, kw_only=True):
 
     id: str
     done: bool = False
+    leaving: bool = False  # its reader is giving up the store, and the next one takes the rest
     bytes_total: int = 0
     bytes_left: int = 0
     lines: int = 0
