@@ -33,6 +33,7 @@ class Batch(Struct):
     superseded: list[int] = field(default_factory=list)
     # Of those, the ones whose failure the rules have counted already.
     counted: set[int] = field(default_factory=set)
+    resent: set[int] = field(default_factory=set)  # sent again, to a store that lost them
     alive: set[tuple[str, datetime]] = field(default_factory=set)  # feeds that wrote, and when
     receipts: list[Receipt] = field(default_factory=list)
     cursors: dict[str, Cursor] = field(default_factory=dict)

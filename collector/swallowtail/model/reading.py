@@ -57,6 +57,7 @@ class Cursor(Struct, kw_only=True):
     pattern: str  # the configured path that found it
     path: str
     inode: int = 0
+    born_ns: int = 0  # when that inode was made, since its number is reused; 0 if unknown
     size: int = 0  # of the file when last seen
     mtime_ns: int = 0
     head_length: int = 0
@@ -70,9 +71,27 @@ class Cursor(Struct, kw_only=True):
     open_events: list[Provisional] = field(default_factory=list)
     open_flaws: list[str] = field(default_factory=list)
     unread: int = 0  # bytes seen and not yet read; an estimate for a compressed file
+    promised: int = 0  # how many bytes it was seen to have before it changed files
     first_read: int = 0  # what lies before this offset was there when the source was new
     gone_at: datetime | None = None
-    bookmark: str | None = None  # the journal's own cursor at `resume`
+    bookmark: str | None = None  # the journal's own cursor, of the last entry that was read
+
+    def rewound(self) -> "Cursor":
+        """Return a cursor that is at the start of the same bytes."""
+        return Cursor(
+            id=self.id,
+            family=self.family,
+            pattern=self.pattern,
+            path=self.path,
+            inode=self.inode,
+            born_ns=self.born_ns,
+            head_length=self.head_length,
+            head_crc=self.head_crc,
+            head_lines=self.head_lines,
+            first_read=self.first_read,
+            gone_at=self.gone_at,
+            bookmark=None if self.bookmark is None else "",
+        )
 
 
 class FlawCount(Struct):
