@@ -94,6 +94,7 @@ class Specimen(Struct, kw_only=True):
     collateral: int = 0
     tags: list[str] = field(default_factory=list)
     services: list[str] = field(default_factory=list)
+    repeat: bool = False  # it follows another of its family
 
 
 class Damage(Struct):
@@ -134,6 +135,7 @@ class Window(Struct, kw_only=True):
     id: str
     rule: str
     arrivals: list[list[int]] = field(default_factory=list)
+    tag: str | None = None
 
 
 class OwnerState(Struct, kw_only=True):

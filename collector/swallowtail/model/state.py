@@ -1,9 +1,9 @@
 """Everything that the rules and the outbox remember, held in memory and saved with each batch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
@@ -20,6 +20,9 @@ from swallowtail.model.alerts import (
 from swallowtail.model.evidence import Evidence
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
+from swallowtail.model.table import Table as Table
+
+D = TypeVar("D")
 
 
 class Mark(Struct):
@@ -27,46 +30,6 @@ class Mark(Struct):
 
     id: str
     value: str
-
-
-class _Identified(Protocol):
-    id: str
-
-
-T = TypeVar("T", bound=_Identified)
-
-
-class Table(Generic[T]):
-    """Rows by id. A row that is changed must be `put` again, or the change is not saved."""
-
-    def __init__(self, rows: Iterable[T] = ()) -> None:
-        self.rows = {row.id: row for row in rows}
-        self.changed: dict[str, T] = {}
-        self.removed: set[str] = set()
-
-    def __iter__(self) -> Iterator[T]:
-        return iter(list(self.rows.values()))
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def get(self, id: str | None) -> T | None:
-        return None if id is None else self.rows.get(id)
-
-    def put(self, row: T) -> T:
-        self.rows[row.id] = self.changed[row.id] = row
-        if self.removed:
-            self.removed.discard(row.id)
-        return row
-
-    def retire(self, row: T) -> None:
-        """Save the row, and keep it out of memory from now on."""
-        del self.rows[self.put(row).id]
-
-    def remove(self, id: str) -> None:
-        if self.rows.pop(id, None) is not None:
-            self.changed.pop(id, None)
-            self.removed.add(id)
 
 
 @dataclass
@@ -89,6 +52,13 @@ class State:
 
     def __post_init__(self) -> None:
         self._by_subject = {(alert.rule, alert.subject): alert for alert in self.alerts}
+        self._derived: dict[object, object] = {}
+
+    def derived(self, kind: Callable[["State"], D]) -> D:
+        """An index that a rule keeps over this state. It is built at first use, and never saved."""
+        if kind not in self._derived:
+            self._derived[kind] = kind(self)
+        return cast(D, self._derived[kind])
 
     def tables(self) -> Iterator[tuple[str, Table[Any]]]:
         return ((name, each) for name, each in vars(self).items() if isinstance(each, Table))

@@ -10,7 +10,8 @@ from swallowtail.model.events import Event
 from swallowtail.model.evidence import Evidence
 from swallowtail.model.notices import Delivery
 from swallowtail.model.reading import Gap, Ledger, SourceState
-from swallowtail.model.state import Mark, State, Table
+from swallowtail.model.state import Mark, State
+from swallowtail.model.table import Table
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.rows import Rows
 
