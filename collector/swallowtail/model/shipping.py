@@ -1,0 +1,44 @@
+"""What a collector remembers of its shippers: who they are, and how far each has been stored."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+
+class ShipperProcess(Struct, kw_only=True):
+    """One run of `swallowtail ship`, from its start to its exit."""
+
+    id: str
+    host: str
+    spool: str  # names its state folder, and so outlasts a restart; "" if it does not say
+    feed: str  # the name under which it is watched, or last was
+    since: datetime  # when its spool was first heard from
+    heard: datetime
+    holds_feed: bool = False  # False once another has taken its place, or it is retired
+    follows: str = ""  # a digest of its configured paths
+    is_watched: bool = True  # False for a `--once` that nobody expects again
+    has_stopped: bool = False  # it said so, with everything sent
+    sequence: int = 0  # the number of its spool's last request that is stored
+    last_stored: datetime | None = None  # when that request was
+    unplaced: bool = False  # no positions were kept for its host when its spool was first heard
+    presumed_lost: list[str] = field(default_factory=list)  # gaps that hold only if it is dead
+
+
+class Position(Struct, kw_only=True):
+    """A piece of a shipper's reading state, kept here in case either side loses its own."""
+
+    id: str  # unique among all shippers
+    spool: str
+    key: str
+    value: str  # JSON that only the shipper reads
+    open_receipts: list[str] = field(default_factory=list)  # of records that may still grow
+
+
+class ShipperChanges(Struct):
+    """What one batch changes. None removes a row."""
+
+    processes: dict[str, ShipperProcess | None] = field(default_factory=dict)
+    positions: dict[str, Position | None] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.processes or self.positions)

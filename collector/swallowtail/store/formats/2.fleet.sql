@@ -1,0 +1,9 @@
+-- Shippers, and how far the events of each are stored.
+CREATE TABLE shippers (
+    id VARCHAR NOT NULL, host VARCHAR, spool VARCHAR, feed VARCHAR, since TIMESTAMP,
+    heard TIMESTAMP, holds_feed BOOLEAN, follows VARCHAR, is_watched BOOLEAN, has_stopped BOOLEAN,
+    sequence BIGINT, last_stored TIMESTAMP, unplaced BOOLEAN, presumed_lost VARCHAR[]
+);
+CREATE TABLE shipper_positions (
+    id VARCHAR NOT NULL, spool VARCHAR, key VARCHAR, value VARCHAR, open_receipts VARCHAR[]
+);
