@@ -48,7 +48,7 @@ def test_sarif_keeps_its_fingerprints_when_lines_move(project):
     project.write("my app.py", "\n" + OLD + OLD)
     after = results()
     assert [result["partialFingerprints"] for result in after] == before
-    assert before[0] != before[1]
+    assert before[0]["primaryLocationLineHash"] != before[1]["primaryLocationLineHash"]
     assert after[0]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "my%20app.py"},
         "region": {"startLine": 4},

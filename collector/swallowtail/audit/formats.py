@@ -67,5 +67,9 @@ def _result(finding: Finding, fingerprint: str) -> dict[str, Any]:
         "level": "error",
         "message": {"text": finding.message},
         "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"swallowtail/v1": fingerprint},
+        # GitHub follows a finding from run to run by the second alone.
+        "partialFingerprints": {
+            "swallowtail/v1": fingerprint,
+            "primaryLocationLineHash": fingerprint,
+        },
     }
