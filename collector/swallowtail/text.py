@@ -19,6 +19,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def lost_amount(events: int | None, bytes: int | None) -> str:
+    """Return the size of a loss, as in "3 events and 120 bytes", or "" if none is known."""
+    sizes = ((events, "event"), (bytes, "byte"))
+    return " and ".join(plural(count, unit) for count, unit in sizes if count)
+
+
 def spreadsheet_text(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     risky = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(("=", "+", "-", "@"))

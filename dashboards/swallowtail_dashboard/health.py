@@ -8,6 +8,17 @@ from swallowtail.text import plural
 Tone = Literal["good", "unknown", "warning", "critical"]
 Data = dict[str, Any]
 
+_BANNERS: dict[str, tuple[Tone, str]] = {
+    "down": ("critical", "The collector has stalled. This page is stale."),
+    "stalled": ("critical", "The collector has stalled. This page is stale."),
+    "undelivered": ("critical", "Notifications are not being delivered."),
+    "late": ("warning", "Notifications are late, and being retried."),
+    "faulty": ("warning", "The pipeline needs attention. Failures may be missing."),
+    "catching-up": ("warning", "The collector is catching up. Counts are incomplete."),
+    "doubtful": ("warning", "A source is not being heard. Failures may be missing."),
+    "unheard": ("warning", "No source is being heard. Failures may be missing."),
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -25,25 +36,18 @@ def unreachable(cause: str) -> Finding:
 
 
 def trouble(status: Data) -> Finding | None:
-    """The banner for a collector that answers."""
-    collector, problems = status["collector"], status["problems"]
-    failing = {each["receiver"]: each["error"] for each in status["deliveries"] if each["error"]}
-    if not collector or not collector["working"]:
-        return Finding(
-            "critical", "The collector has stalled. This page is stale.", problems, stale=True
-        )
-    if status["outbox"]["stuck"]:
-        return Finding("critical", "Notifications are not being delivered.", problems)
-    if failing:
-        causes = [f'Delivery to "{name}" failed: {error}' for name, error in failing.items()]
-        return Finding("warning", "Notifications are late, and being retried.", causes + problems)
-    if not collector["ready"]:
-        return Finding("warning", "The collector is catching up. Counts are incomplete.", problems)
-    if problems:
-        return Finding(
-            "warning", "The pipeline needs attention. Failures may be missing.", problems
-        )
-    return None
+    """Return the banner for a collector that answers. It words the verdict, and adds nothing."""
+    if status["healthy"] or _is_new(status):
+        return None
+    tone, headline = _BANNERS[status["condition"]]
+    is_stale = status["condition"] in ("down", "stalled")
+    return Finding(tone, headline, status["problems"], stale=is_stale)
+
+
+def _is_new(status: Data) -> bool:
+    """Return whether all that is wrong is that nothing has been read yet."""
+    has_read = status["store"]["events"] or any(each["lines"] for each in status["sources"])
+    return status["condition"] in ("doubtful", "unheard") and not has_read
 
 
 def alerts_in(pulse: Data, state: str, *severities: str) -> int:
@@ -54,8 +58,8 @@ def alerts_in(pulse: Data, state: str, *severities: str) -> int:
     )
 
 
-def verdict(pulse: Data, worsening: int, banner: Finding | None) -> Finding:
-    """It is good only if the pipeline is whole and has read something."""
+def verdict(pulse: Data, worsening: int, banner: Finding | None, unsorted: int = 0) -> Finding:
+    """Return the overview's headline. `unsorted` counts failures that have no registered tag."""
     critical, warnings = (alerts_in(pulse, "firing", each) for each in ("critical", "warning"))
     in_hand = alerts_in(pulse, "acknowledged", "critical", "warning")
     counted = [
@@ -66,9 +70,11 @@ def verdict(pulse: Data, worsening: int, banner: Finding | None) -> Finding:
     ]
     if said := [text for count, text in counted if count]:
         return Finding("critical" if critical else "warning", ", ".join(said))
-    status = pulse["status"]
     if banner:
         return Finding("unknown", "Health is unknown until the pipeline is back in order")
-    if not status["store"]["events"] and not any(each["lines"] for each in status["sources"]):
+    if not pulse["status"]["healthy"]:
         return Finding("unknown", "Nothing has been read yet")
+    if unsorted:  # nobody has said what these put at risk, so they cannot be called harmless
+        failures = plural(unsorted, "failure")
+        return Finding("unknown", f"{failures} without a registered tag, and nobody was paged")
     return Finding("good", "All quiet: nothing is firing, and nothing is getting worse")

@@ -10,7 +10,7 @@ from swallowtail.cli.oncall import silences_of
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import cell, print_json, print_rows, say, to_the_second
 from swallowtail.errors import UsageError, suggest
-from swallowtail.text import shorten
+from swallowtail.text import lost_amount, shorten
 
 _ALERT_KEYS = (
     "id summary state severity rule tag domain owner count hosts services first_seen last_seen "
@@ -123,16 +123,18 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
         return
     for name, text in _overview(found):
         print(f"{name:10} {cell(text)}" if sys.stdout.isatty() else f"{name}\t{cell(text)}")
-    columns = ("source", "lines", "events", "rejected", "cut", "repaired", "gaps", "lag_bytes")
+    counts = ("lines", "events", "rejected", "cut", "repaired", "gaps", "lag_bytes")
+    columns = ("source", *counts, "last_write", "health", "condition")
     rows = [each | {"gaps": len(each["gaps"])} for each in found["sources"]]
     if sys.stdout.isatty():
         say("")
-    print_rows(rows, (*columns, "last_write"), as_json=False, empty="No source has been read yet.")
+    print_rows(rows, columns, as_json=False, empty="No source has been read yet.")
 
 
 def _overview(status: dict[str, Any]) -> list[tuple[str, str]]:
     collector, store, outbox = status["collector"], status["store"], status["outbox"]
-    lines = [("problem", problem) for problem in status["problems"]] or [("health", "ok")]
+    lines = [("health", "ok" if status["healthy"] else status["health"])]
+    lines += [("problem", problem) for problem in status["problems"]]
     if collector:
         pace = "caught up" if collector["ready"] else "not caught up"
         lines.append(("collector", f"process {collector['pid']}, {pace}, {collector['watcher']}"))
@@ -144,11 +146,11 @@ def _overview(status: dict[str, Any]) -> list[tuple[str, str]]:
     )
     lines.append(("outbox", ", ".join(f"{count:,} {state}" for state, count in outbox.items())))
     for source in status["sources"]:
-        if source["error"] and f"{source['source']}: {source['error']}." not in status["problems"]:
+        if source["error"] and not source["health"]:  # the others are among the problems
             lines.append(("unread", f"{source['source']}: {source['error']}"))
         lines += [(flaw["outcome"], describe_flaw(flaw)) for flaw in source["flaws"]]
         for gap in source["gaps"]:
-            size = "an unknown amount" if gap["bytes"] is None else f"{gap['bytes']:,} bytes"
+            size = lost_amount(gap["events"], gap["bytes"]) or "an unknown amount"
             when = to_the_second(gap["time"])
             lines.append(("gap", f"{source['source']}: {size} at {when}: {gap['reason']}"))
     return lines

@@ -19,12 +19,12 @@ def gather_evidence(state: State, batch: Batch, now: datetime) -> None:
     for ledger in batch.ledgers.values():
         if ledger.last_write is None:
             continue
+        writes = sorted(batch.past_writes.get(ledger.id) or [ledger.last_write])
         evidence = state.evidence.get(ledger.id)
         if evidence is None:
-            written = ledger.last_write
-            evidence = Evidence(id=ledger.id, first_write=written, last_write=written)
+            evidence = Evidence(id=ledger.id, first_write=writes[0], last_write=writes[0])
             state.evidence.put(evidence)
-        has_written = add_write(evidence, ledger.last_write)
+        has_written = sum(add_write(evidence, written) for written in writes) > 0
         has_rejects = _add_rejects(evidence, ledger, now)
         has_refusals = _add_refused_tags(evidence, ledger, now)
         if has_written or has_rejects or has_refusals or ledger.id in state.evidence.changed:

@@ -1,11 +1,24 @@
 """The shapes that users' programs read. Keys may be added here, and never renamed or removed."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from swallowtail.model.reading import Flaw, Ledger, Outcome
+
+Health = Literal["healthy", "unknown", "problem"]
+Condition = Literal[
+    "working",
+    "down",  # no collector runs
+    "stalled",
+    "undelivered",  # a receiver's deliveries are stuck
+    "late",  # a delivery is being retried
+    "faulty",  # a source or the collector has a problem
+    "catching-up",
+    "doubtful",  # a source's health is unknown
+    "unheard",  # no source is alive
+]
 
 
 class EventOut(Struct, kw_only=True, gc=False):
@@ -62,6 +75,8 @@ class GapOut(Struct):
     time: datetime
     bytes: int | None
     reason: str
+    events: int | None = None
+    since: datetime | None = None  # the lost events had arrived between this and `time`
 
 
 class SourceOut(Struct, kw_only=True):
@@ -69,6 +84,9 @@ class SourceOut(Struct, kw_only=True):
 
     source: str
     pattern: str
+    health: Health | None = None  # null if it is not followed, and nothing is wrong with it
+    condition: str = ""  # a word or two, for people
+    reason: str | None = None
     lines: int = 0
     events: int = 0
     rejected: int = 0
@@ -99,7 +117,9 @@ class Status(Struct, kw_only=True):
 
     time: datetime
     healthy: bool
-    problems: list[str]
+    health: Health
+    condition: Condition  # the gravest
+    problems: list[str]  # every reason why it is not healthy
     collector: CollectorOut | None  # null when none is running
     store: dict[str, Any]
     outbox: dict[str, int]

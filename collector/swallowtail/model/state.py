@@ -49,6 +49,7 @@ class State:
     marks: Table[Mark] = field(default_factory=Table)
     entries: list[Entry] = field(default_factory=list)  # new lines of timelines
     health_checked_at: datetime | None = None  # not saved, so a new process checks at once
+    doubted_feeds: set[str] = field(default_factory=set)  # those with a log that is not heard
 
     def __post_init__(self) -> None:
         self._by_subject = {(alert.rule, alert.subject): alert for alert in self.alerts}

@@ -13,6 +13,7 @@ from swallowtail.review.prose import code, codes, day, listed
 from swallowtail.text import plural
 
 UNSORTED = "unsorted"
+_BLIND = {"silent": "Silent", "deleted": "Deleted", "rejected": "Not understood"}
 
 
 class Score(NamedTuple):
@@ -42,6 +43,9 @@ def blind_spots(dossier: Dossier) -> Iterator[str]:
     current = {feed.id for feed in evidence.feeds}
     if broken := [s.source for s in evidence.ledgers if s.error and s.pattern in current]:
         yield f"Not being read: {codes(map(dossier.shown, broken))}."
+    for condition, words in _BLIND.items():
+        if logs := [each.source for each in evidence.ledgers if each.condition == condition]:
+            yield f"{words}: {codes(map(dossier.shown, logs))}."
 
 
 def coverage(dossier: Dossier) -> Iterator[tuple[str, str]]:

@@ -260,9 +260,12 @@ class Collector:
         quiet = [job for job in self._active if not job.notify]
         followed = {pattern for source in self._following() for pattern in source.patterns}
         muted_feeds = {feed for job in quiet for feed in self.shipper.feeds(job.patterns)}
+        lasting = followed.union(*(source.patterns for source in self.config.sources))
+        read_once = wanted.final - lasting
+        facts = Facts(wanted.sources, self._started, self.resident, troubles, read_once)
         return Work(
             batch,
-            Facts(wanted.sources, self._started, self.resident, troubles) if due.tick else None,
+            facts if due.tick else None,
             due.review,
             Reading(behind, patient=not self.resident),
             due.catching_up,

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from zlib import crc32
 
-from swallowtail.alerting.rules.health import GAP_LASTS
 from swallowtail.config import Config
 from swallowtail.config.network import Forward, fits_header
 from swallowtail.errors import ConfigError, StoreError, SwallowtailError
+from swallowtail.health.findings import LOSS_LASTS
 from swallowtail.logs import log
 from swallowtail.model.events import Event
 from swallowtail.otlp import briefing, whole
@@ -56,7 +56,7 @@ class Forwarder:
         except Exception as error:  # domain: info - the cursor stays, and it alerts
             return self._failed(error)
         self._outage.over()
-        if self._collector.clock() - self._refused_at > GAP_LASTS:
+        if self._collector.clock() - self._refused_at > LOSS_LASTS:
             self._collector.note_trouble(_REFUSED, None)
         self._backoff = _POLL
         return 0 if sent else _POLL

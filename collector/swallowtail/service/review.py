@@ -14,7 +14,7 @@ from swallowtail.review import sides
 from swallowtail.review.evidence import Activity, Cause, Evidence, Feed, Release, Route
 from swallowtail.review.sides import Count, Side, Sides, Stint, Window
 from swallowtail.service.calls import Params, Service, call
-from swallowtail.service.status import ledgers
+from swallowtail.service.status import judged_sources
 from swallowtail.store import queries, review
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.queries import EventFilter
@@ -44,7 +44,6 @@ def evidence(service: Service, params: Period) -> Evidence:
         raise UsageError(f'--since "{params.since}" is not in the past. Write it like "7d".')
     period = Window(max(since, _EPOCH), sides.up_to(now))
     days = min(max(ceil(period.length / 24), _FEWEST_DAYS), _MOST_DAYS)
-    patterns = {pattern for source in service.config.sources for pattern in source.patterns}
     with service.store.reader() as rows:
         alerts, specimens = queries.alerts(rows), queries.specimens(rows)
         fingerprints = [
@@ -59,7 +58,7 @@ def evidence(service: Service, params: Period) -> Evidence:
             causes=convert(review.causes(rows, _during(period), fingerprints), list[Cause]),
             older_causes=_older_causes(rows, period, alerts, specimens),
             feeds=_feeds(service, rows, period, days),
-            ledgers=ledgers(rows, patterns),
+            ledgers=judged_sources(service, rows)[0],
             releases=convert(review.releases(rows), list[Release]),
             alerts=alerts,
             reached=review.receivers_reached(rows),

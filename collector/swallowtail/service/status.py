@@ -1,19 +1,23 @@
 """The pipeline's health, and the ledger of each source."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import datetime
 
 from swallowtail import __version__
-from swallowtail.alerting.rules.health import GAP_LASTS
-from swallowtail.model.outputs import GapOut, SourceOut, Status, flaws_of
+from swallowtail.alerting.rules.health import DAMAGED_STORE
+from swallowtail.config.sources import Source
+from swallowtail.health import whole
+from swallowtail.health.faults import NO_FILE, UNMATCHED
+from swallowtail.health.findings import Finding, Observations, Verdict
+from swallowtail.health.sources import NOT_FOLLOWED, Assessment, assess
+from swallowtail.model.outputs import CollectorOut, GapOut, SourceOut, Status, flaws_of
+from swallowtail.model.reading import Gap, Ledger
 from swallowtail.service.calls import Params, Service, call
+from swallowtail.store import health as stored
 from swallowtail.store import queries
 from swallowtail.store.rows import Rows
-from swallowtail.text import plural
 
-_NOT_RUNNING = "No collector is running. Start one with `swallowtail run`."
-_LAGGING = 16 << 20  # bytes; less is only the batch that is being read
+_GAPS_LISTED = 50  # for each log
+_BEHIND = Verdict("unknown", "behind")
 
 
 @call("ping")
@@ -23,26 +27,22 @@ def ping(service: Service, params: Params) -> dict[str, str]:
 
 @call("status")
 def status(service: Service, params: Params) -> Status:
-    now, collector = service.clock(), service.live.describe() if service.live else None
-    configured = {pattern for source in service.config.sources for pattern in source.patterns}
-    followed = configured | set(collector.following if collector else ())
+    now = service.clock()
+    collector = service.live.describe() if service.live else None
     with service.store.reader() as rows:
-        followed |= {source.id for source in queries.sources(rows) if source.remote}
-        sources = ledgers(rows, followed)
+        sources, assessment = judged_sources(service, rows)
+        assessment.findings += _damage(rows)
         outbox, owed = queries.outbox_totals(rows), queries.deliveries(rows)
         store = queries.totals(rows) | {"bytes": service.store.size()}
-        silent = queries.open_summaries(rows, "source-silent")
-    stuck = {each["receiver"]: each["error"] for each in owed if each["stuck"]}
-    problems = [
-        *(collector.problems if collector else [_NOT_RUNNING]),
-        *(f'Deliveries to "{receiver}" are stuck: {error}' for receiver, error in stuck.items()),
-        *(f"{summary}." for summary in silent),
-        *_of_sources(sources, followed, now),
-    ]
+        deliveries = whole.Deliveries(*stored.delivery_errors(rows))
+    lag = sum(each.lag_bytes for each in sources if each.health)
+    verdict = whole.judge(collector, deliveries, assessment, lag)
     return Status(
         time=now,
-        healthy=not problems,
-        problems=problems,
+        healthy=verdict.health == "healthy",
+        health=verdict.health,
+        condition=verdict.condition,
+        problems=verdict.problems,
         collector=collector,
         store=store | {"path": str(service.config.data_dir.store)},
         outbox=outbox,
@@ -51,40 +51,80 @@ def status(service: Service, params: Params) -> Status:
     )
 
 
-def ledgers(rows: Rows, followed: set[str]) -> list[SourceOut]:
-    unread, gaps = queries.unread(rows), defaultdict(list)
-    for gap in queries.gaps(rows):
-        gaps[gap.family].append(GapOut(gap.time, gap.bytes, gap.reason))
+def judged_sources(service: Service, rows: Rows) -> tuple[list[SourceOut], Assessment]:
+    """Return each log's ledger with its verdict, and all that was found."""
+    seen = _observations(service, rows)
+    assessment = assess(seen)
+    unread = queries.unread(rows)
+    gaps: dict[str, list[Gap]] = defaultdict(list)
+    for gap in seen.gaps:
+        gaps[gap.family].append(gap)
+    # A path with no file, and a loss that is no single log's, have no ledger but need a row.
+    others = sorted({*assessment.verdicts, *gaps} - seen.ledgers.keys())
     found = []
-    for ledger in queries.ledgers(rows):
-        flaws = flaws_of(ledger)
-        found.append(
-            SourceOut(
-                source=ledger.id,
-                pattern=ledger.pattern,
-                lines=ledger.lines,
-                events=ledger.events,
-                rejected=sum(flaw.count for flaw in flaws if flaw.outcome == "rejected"),
-                cut=sum(flaw.count for flaw in flaws if flaw.outcome == "cut"),
-                repaired=sum(flaw.count for flaw in flaws if flaw.outcome == "repaired"),
-                lag_bytes=unread.get(ledger.id, 0),
-                last_write=ledger.last_write,
-                error=ledger.error,
-                flaws=flaws,
-                gaps=gaps[ledger.id][:50],
-            )
+    for ledger in [*seen.ledgers.values(), *(Ledger(id=id, pattern=id) for id in others)]:
+        verdict = assessment.verdicts.get(ledger.id, NOT_FOLLOWED)
+        found.append(_row(ledger, verdict, unread.get(ledger.id, 0), gaps.get(ledger.id, [])))
+    return found, assessment
+
+
+def _observations(service: Service, rows: Rows) -> Observations:
+    collector = service.live.describe() if service.live else None
+    now = service.clock()
+    return Observations(
+        now=now,
+        sources=[*service.config.sources, *_named_to_run(service, collector)],
+        ledgers={each.id: each for each in queries.ledgers(rows)},
+        states={each.id: each for each in queries.sources(rows)},
+        evidence={each.id: each for each in stored.evidence(rows)},
+        gaps=queries.gaps(rows),
+        listening_since=collector.started if collector else now,
+        alerted_silences={each.subject for each in stored.open_alerts(rows, "source-silent")},
+        after=service.config.settings.rules.pipeline.after,
+    )
+
+
+def _named_to_run(service: Service, collector: CollectorOut | None) -> list[Source]:
+    configured = {pattern for source in service.config.sources for pattern in source.patterns}
+    following = collector.following if collector else []
+    named = tuple(pattern for pattern in following if pattern not in configured)
+    return [Source(paths=named)] if named else []
+
+
+def _damage(rows: Rows) -> list[Finding]:
+    """Return the damage to the store that nobody has resolved yet."""
+    return [
+        Finding(
+            summary=alert.summary,
+            condition="damaged",
+            since=alert.first_seen,
+            advice=f"Resolve {alert.id} when it has been dealt with.",
         )
-    unmatched = [s.id for s in queries.sources(rows) if s.unmatched_since and s.id in followed]
-    return found + [
-        SourceOut(source=id, pattern=id, error="it matches no file") for id in unmatched
+        for alert in stored.open_alerts(rows, "pipeline")
+        if alert.subject == DAMAGED_STORE
     ]
 
 
-def _of_sources(sources: list[SourceOut], followed: set[str], now: datetime) -> Iterator[str]:
-    current = [each for each in sources if each.pattern in followed]
-    yield from (f"{each.source}: {each.error}." for each in current if each.error)
-    for each in sources:
-        if recent := [gap for gap in each.gaps if now - gap.time < GAP_LASTS]:
-            yield f"{each.source} has {plural(len(recent), 'gap')} today: {recent[0].reason}."
-    if (behind := sum(each.lag_bytes for each in current)) > _LAGGING:
-        yield f"Reading is {behind / 1e6:,.0f} MB behind."
+def _row(ledger: Ledger, verdict: Verdict, lag: int, gaps: list[Gap]) -> SourceOut:
+    if verdict.health == "healthy" and lag > whole.LAGGING:
+        verdict = _BEHIND
+    return SourceOut(
+        source=ledger.id,
+        pattern=ledger.pattern,
+        health=verdict.health,
+        condition=verdict.condition,
+        reason=verdict.reason,
+        lines=ledger.lines,
+        events=ledger.events,
+        rejected=ledger.count_of("rejected"),
+        cut=ledger.count_of("cut"),
+        repaired=ledger.count_of("repaired"),
+        lag_bytes=lag,
+        last_write=ledger.last_write,
+        error=NO_FILE if verdict.condition == UNMATCHED else ledger.error,
+        flaws=flaws_of(ledger),
+        gaps=[
+            GapOut(gap.time, gap.bytes, gap.reason, gap.events, gap.since)
+            for gap in gaps[:_GAPS_LISTED]
+        ],
+    )

@@ -24,6 +24,7 @@ from swallowtail.parsing.abridge import Abridger
 from swallowtail.parsing.jsonlines import read_object
 from swallowtail.sources.content import MovedError
 from swallowtail.sources.identity import TAIL, begins_alike
+from swallowtail.sources.past_writes import past_writes
 
 CHUNK = 1 << 19  # small enough for its objects to stay in the processor's cache
 _SPARSE, _SPARSE_STRIDE = 2048, 4  # with more bytes than this to an event, so many chunks at once
@@ -191,6 +192,8 @@ class Tail:
             rereading=bool(cursor.open_events),
         )
         reading = step.classifier.read(chunk, origin)
+        if origin.catch_up and (times := past_writes(chunk, origin)):
+            step.batch.past_writes.setdefault(ledger.id, []).extend(times)
         step.has_live_lines |= not self.is_catching_up and len(chunk) < step.chunk // 2
         is_sparse = len(chunk) > max(CHUNK // 2, reading.size * _SPARSE)
         self._stride = _SPARSE_STRIDE if is_sparse else 1

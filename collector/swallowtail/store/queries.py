@@ -137,11 +137,6 @@ def alert(rows: Rows, id: str) -> Alert | None:
     return next(iter(rows.load(Alert, "FROM alerts WHERE id = ?", id)), None)
 
 
-def open_summaries(rows: Rows, rule: str) -> list[str]:
-    sql = "SELECT summary FROM alerts WHERE rule = ? AND state <> 'resolved' ORDER BY summary"
-    return [summary for (summary,) in rows.tuples(sql, rule)]
-
-
 def timeline(rows: Rows, alert: str, limit: int = 500) -> list[Entry]:
     sql = f"FROM timeline WHERE alert = ? ORDER BY id DESC LIMIT {int(limit)}"
     return rows.load(Entry, sql, alert)[::-1]

@@ -17,7 +17,8 @@ def show(visit: Visit) -> None:
         lambda bucket: place.link("events", show="failures", **axis.zoom(bucket)),
         data["before"],
     )
-    verdict = health.verdict(visit.pulse, data["worsening_count"], visit.banner)
+    unsorted = sum(series["unregistered"]) + sum(series["untagged"])
+    verdict = health.verdict(visit.pulse, data["worsening_count"], visit.banner, unsorted)
     visit.show(
         "overview",
         data=data,
