@@ -11,18 +11,25 @@ import streamlit as st
 
 from swallowtail.config.dashboard import Oidc
 from swallowtail.text import one_line
+from swallowtail_dashboard.cookies import session_token
 from swallowtail_dashboard.launch import launch
 from swallowtail_dashboard.markup import render
-from swallowtail_dashboard.passes import Passes
+from swallowtail_dashboard.sessions import Session, sessions
 
 
 def current_user() -> str | None:
-    """None if nobody may be shown anything."""
+    """Return the user's name, or None if nobody may be shown anything.
+
+    Every drawing and every action asks anew, so an open tab stops when its session ends.
+    """
     settings = launch().settings
-    if settings.password:
-        return _passes().holder(st.context.cookies)
-    if settings.oidc:
-        return admitted(settings.oidc, st.user.to_dict())
+    if settings.password or settings.oidc:
+        session = _session()
+        if session is None:
+            return None
+        if settings.oidc:
+            return admitted(settings.oidc, st.user.to_dict())
+        return session.name
     if settings.trusted_proxy:
         named = st.context.headers.get(settings.user_header, "").strip()
         return one_line(named)[:100] or "someone behind the proxy"
@@ -39,7 +46,7 @@ def admitted(oidc: Oidc, claims: Mapping[str, Any]) -> str | None:
 
 def ask_to_sign_in() -> None:
     oidc = launch().settings.oidc is not None
-    refused = oidc and bool(st.user.get("is_logged_in"))
+    refused = oidc and _session() is not None and bool(st.user.get("is_logged_in"))
     with st.container(key="door"):
         st.html(render("door.html", oidc=oidc, refused=refused))
         if refused:
@@ -48,9 +55,8 @@ def ask_to_sign_in() -> None:
             st.button("Sign in", type="primary", on_click=st.login)
 
 
-@cache
-def _passes() -> Passes:
-    return Passes(launch())
+def _session() -> Session | None:
+    return sessions().find(session_token(st.context.cookies))
 
 
 @cache

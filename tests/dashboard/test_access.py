@@ -145,3 +145,62 @@ def test_behind_a_proxy_until_the_collector_is_killed(browser, tmp_path):
         expect(page.locator(".banner:visible")).to_contain_text("This page is stale.")
         expect(page).to_have_title(re.compile("^STALE"))
         wait_for(lambda: not is_up(url), "the dashboard to follow its collector")
+
+
+def open_tab(context, url):
+    tab = context.new_page()
+    tab.goto(url)
+    expect(tab.locator("[data-beat]")).to_be_attached()
+    return tab
+
+
+def cookie_of(context):
+    return "; ".join(f"{each['name']}={each['value']}" for each in context.cookies())
+
+
+def restart_dashboard(site):
+    os.kill(child_of(site.collector)[0], signal.SIGKILL)
+    wait_for(lambda: not is_up(site.url), "the dashboard to stop")
+    dashboard_of(site.collector)
+
+
+def test_signing_out_ends_the_session_for_other_tabs_and_for_its_cookie(site, browser, page):
+    page.goto(site.url)
+    sign_in(page)
+    expect(page.locator("[data-beat]")).to_be_attached()
+    cookie = cookie_of(page.context)
+    other_tab = open_tab(page.context, f"{site.url}/alerts?id=A1")
+    with new_context(browser) as colleague:
+        theirs = colleague.new_page()
+        theirs.goto(site.url)
+        sign_in(theirs)
+        expect(theirs.locator("[data-beat]")).to_be_attached()
+        their_cookie = cookie_of(colleague)
+
+    page.get_by_role("button", name="Sign out").click()
+
+    expect(page.get_by_label("Password")).to_be_visible()
+    assert fetch(site.url, headers={"Cookie": cookie})[0] == 401
+    assert handshake(site.url, Cookie=cookie, Origin=site.url) == 403
+    expect(other_tab.get_by_label("Password")).to_be_visible()
+    assert other_tab.url == f"{site.url}/alerts?id=A1"
+
+    restart_dashboard(site)
+    assert fetch(site.url, headers={"Cookie": cookie})[0] == 401
+    assert fetch(site.url, headers={"Cookie": their_cookie})[0] == 200
+
+
+def test_a_new_password_makes_open_tabs_ask_for_it(site, page):
+    """The last to use `site`, whose password it changes."""
+    page.goto(f"{site.url}/alerts?id=A1")
+    sign_in(page)
+    expect(page.locator("[data-beat]")).to_be_attached()
+
+    settings = SETTINGS.replace("${DASHBOARD_PASSWORD}", "another password")
+    (site.folder / "swallowtail.toml").write_text(ANY_PORT + settings)
+
+    sign_in(page)
+    expect(page.get_by_role("alert")).to_have_text("That is not the password.")
+    sign_in(page, "another password")
+    expect(page.get_by_role("heading", name="A1")).to_be_visible()
+    assert "config_needs_restart" not in site.collector.stderr

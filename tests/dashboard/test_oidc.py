@@ -1,17 +1,19 @@
 """Signing in through a small OpenID Connect provider on loopback. It needs Authlib."""
 
 import json
+import re
 import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import chromium, dashboard_of, new_context
-from tests.support.processes import ANY_PORT, Running
+from tests.support.processes import ANY_PORT, Running, fetch
 
 pytest.importorskip("authlib")
 jwk, jwt = pytest.importorskip("joserfc.jwk"), pytest.importorskip("joserfc.jwt")
@@ -20,6 +22,7 @@ SETTINGS = """
 [dashboard]
 listen = "127.0.0.1:{port}"
 public_url = "http://127.0.0.1:{port}"
+refresh_every = "1s"
 
 [dashboard.oidc]
 metadata_url = "{provider}/metadata"
@@ -68,7 +71,7 @@ class Provider(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def provider():
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -78,26 +81,69 @@ def provider():
         server.shutdown()
 
 
-def test_only_a_listed_account_gets_in_and_arrives_at_its_link(tmp_path, provider):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, provider):
+    folder = tmp_path_factory.mktemp("oidc")
     with socket.create_server(("127.0.0.1", 0)) as free:
-        settings = SETTINGS.format(port=free.getsockname()[1], provider=provider.url)
-    (tmp_path / "swallowtail.toml").write_text(ANY_PORT + settings)
-    (tmp_path / "app.log").write_text('store_failed error="database disk image is malformed"\n')
-    with Running(tmp_path) as collector, chromium() as browser:
-        page = new_context(browser).new_page()
-        page.goto(f"{dashboard_of(collector)}/alerts?id=A1")
-        provider.email = "stranger@example.org"
-        page.get_by_role("button", name="Sign in").click()
-        expect(page.get_by_text("may not use this dashboard")).to_be_visible()
-        expect(page.locator(".pane")).to_have_count(0)
-        with page.expect_event("load"):  # the button shows before signing out has left the page
-            page.get_by_role("button", name="Sign out").click()
-        expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+        settings = ANY_PORT + SETTINGS.format(port=free.getsockname()[1], provider=provider.url)
+    (folder / "swallowtail.toml").write_text(settings)
+    (folder / "app.log").write_text('store_failed error="database disk image is malformed"\n')
+    with Running(folder) as collector, chromium() as browser:
+        link = f"{dashboard_of(collector)}/alerts?id=A1"
+        yield SimpleNamespace(folder=folder, settings=settings, browser=browser, link=link)
 
-        page.goto(f"{dashboard_of(collector)}/alerts?id=A1")
-        provider.email = "ada@example.com"
-        page.get_by_role("button", name="Sign in").click()
-        page.get_by_role("button", name="Acknowledge").click()
-        expect(page.locator(".entry", has_text="Acknowledged by ada@example.com")).to_be_visible()
-        page.get_by_role("link", name="Sign out").click()
-        expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+@pytest.fixture
+def page(site):
+    with new_context(site.browser) as context:
+        yield context.new_page()
+
+
+def sign_in(page, site, provider, email):
+    provider.email = email
+    page.goto(site.link)
+    page.get_by_role("button", name="Sign in").click()
+
+
+def test_only_a_listed_account_gets_in_and_arrives_at_its_link(site, provider, page):
+    sign_in(page, site, provider, "stranger@example.org")
+    expect(page.get_by_text("may not use this dashboard")).to_be_visible()
+    expect(page.locator(".pane")).to_have_count(0)
+    with page.expect_event("load"):  # the button shows before signing out has left the page
+        page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+
+    sign_in(page, site, provider, "ada@example.com")
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.locator(".entry", has_text="Acknowledged by ada@example.com")).to_be_visible()
+
+
+def test_signing_out_ends_the_session_for_other_tabs_and_for_its_cookies(site, provider, page):
+    sign_in(page, site, provider, "ada@example.com")
+    expect(page.get_by_role("heading", name="A1")).to_be_visible()
+    cookies = page.context.cookies()
+    other_tab = page.context.new_page()
+    other_tab.goto(site.link)
+    expect(other_tab.get_by_role("heading", name="A1")).to_be_visible()
+
+    page.get_by_role("link", name="Sign out").click()
+
+    expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+    expect(other_tab.get_by_role("button", name="Sign in")).to_be_visible()
+    expect(other_tab.locator(".pane")).to_have_count(0)
+    page.context.add_cookies(cookies)
+    page.goto(site.link)
+    expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+    assert fetch(site.link.replace("alerts?id=A1", "media/inventory.csv"))[0] == 401
+
+
+def test_an_address_that_is_taken_off_the_list_loses_its_open_tab(site, provider, page):
+    sign_in(page, site, provider, "ada@example.com")
+    expect(page.get_by_role("heading", name="A1")).to_be_visible()
+
+    settings = site.settings.replace("*@example.com", "grace@example.com")
+    (site.folder / "swallowtail.toml").write_text(settings)
+
+    expect(page.get_by_text("may not use this dashboard")).to_be_visible()
+    expect(page.locator(".pane")).to_have_count(0)
+    expect(page).not_to_have_title(re.compile("STALE"))

@@ -18,6 +18,7 @@ from swallowtail.config.values import (
 )
 
 SHORTEST_PASSWORD = 8
+_LOGIN = ("password", "oidc", "stay_signed_in")
 _USUAL = Address("127.0.0.1", 8501)
 
 
@@ -37,7 +38,7 @@ class Dashboard(Section):
     password: SecretStr | None = None
     """People sign in with their name and this password."""
     stay_signed_in: Duration = timedelta(days=7)
-    """How long a sign-in with the password lasts."""
+    """How long a sign-in lasts."""
     oidc: Oidc | None = None
     """People sign in with an OpenID Connect provider."""
     trusted_proxy: bool = False
@@ -46,6 +47,11 @@ class Dashboard(Section):
     """The header in which the trusted proxy names the user."""
     refresh_every: Duration = timedelta(seconds=5)
     """How often an open page asks for new data."""
+
+    @property
+    def login(self) -> dict[str, object]:
+        """The settings that say who may sign in. A running collector applies a change to them."""
+        return {key: getattr(self, key) for key in _LOGIN}
 
     def mistakes(self) -> Iterator[str]:
         password = None if self.password is None else self.password.get_secret_value()

@@ -1,5 +1,6 @@
 """The configuration of a running collector: the last version that was good."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from swallowtail.config.files import shown
@@ -16,6 +17,7 @@ class LiveConfig:
         self.current = config or files.load()
         self.error: str | None = None
         self.unapplied: list[str] = []
+        self.on_new_login: Callable[[Config], None] | None = None
         self._started_with = self.current.settings
         self._pinned = {key: getattr(self._started_with, key) for key in _NEED_RESTART}
         self._configured = bool(self._started_with.model_fields_set)
@@ -44,6 +46,7 @@ class LiveConfig:
                 log.error("config_rejected", error=error, kept="the last good version")
             self.error, self._loaded = str(error), self._seen
             return
+        self._apply_login(config)
         self.unapplied = [
             key
             for key in _NEED_RESTART
@@ -61,6 +64,19 @@ class LiveConfig:
         """Keep these settings, whatever the file says from now on."""
         self._pinned |= settings
         self._adopt(self.current)
+
+    def _apply_login(self, config: Config) -> None:
+        """Let a new password or list of addresses shut people out without a restart."""
+        before, edited = self._started_with.dashboard, config.settings.dashboard
+        # Another kind of login, or none, needs a restart: half an edit must not open the door.
+        is_same_kind = (before.password and edited.password) or (before.oidc and edited.oidc)
+        if not is_same_kind or edited.login == before.login:
+            return
+        applied = before.model_copy(update=edited.login)
+        self._started_with = self._started_with.model_copy(update={"dashboard": applied})
+        self.pin(dashboard=self.current.settings.dashboard.model_copy(update=edited.login))
+        if self.on_new_login:
+            self.on_new_login(self.current)
 
     def _adopt(self, config: Config) -> None:
         settings = config.settings.model_copy(update=self._pinned)

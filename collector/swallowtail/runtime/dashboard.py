@@ -31,13 +31,8 @@ class DashboardChild:
                 '`pip install "streamlit[auth]"`, or use a password.'
             )
         self.address = address
-        self._environment = os.environ | {
-            "SWALLOWTAIL_CONFIG": str(config_file),
-            "SWALLOWTAIL_DATA_DIR": str(config.data_dir.path),
-            "SWALLOWTAIL_DASHBOARD": json.dumps(
-                settings.model_dump(exclude={"listen"}), default=_written
-            ),
-        }
+        self._config_file = config_file
+        self._environment = _environment(config, config_file)
         self._stopping = threading.Event()
         self._process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._supervise, daemon=True, name="dashboard")
@@ -47,22 +42,28 @@ class DashboardChild:
         command = [sys.executable, "-P", "-m", "swallowtail_dashboard", *map(str, self.address)]
         pause = 0.5
         while not self._stopping.is_set():
-            started = time.monotonic()
+            started, environment = time.monotonic(), self._environment
             with subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
-                env=self._environment,
+                env=environment,
                 start_new_session=True,
             ) as self._process:
-                if self._stopping.is_set():
+                if self._stopping.is_set() or environment is not self._environment:
                     self._process.kill()
                 status = self._process.wait()
-            if not self._stopping.is_set():
+            if not self._stopping.is_set() and environment is self._environment:
                 was_stable = time.monotonic() - started > _LONGEST_PAUSE
                 pause = 0.5 if was_stable else min(pause * 2, _LONGEST_PAUSE)
                 log.error("dashboard_crashed", status=status, restart_in=f"{pause:g}s")
                 self._stopping.wait(pause)
+
+    def restart(self, config: Config) -> None:
+        """Start the child again with these settings, without waiting for it."""
+        self._environment = _environment(config, self._config_file)
+        if process := self._process:
+            process.kill()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -71,6 +72,15 @@ class DashboardChild:
             self._thread.join(3)
             process.kill()
         self._thread.join(3)
+
+
+def _environment(config: Config, config_file: Path) -> dict[str, str]:
+    settings = config.settings.dashboard.model_dump(exclude={"listen"})
+    return os.environ | {
+        "SWALLOWTAIL_CONFIG": str(config_file),
+        "SWALLOWTAIL_DATA_DIR": str(config.data_dir.path),
+        "SWALLOWTAIL_DASHBOARD": json.dumps(settings, default=_written),
+    }
 
 
 def _written(value: SecretStr | timedelta) -> str:

@@ -96,10 +96,25 @@ function watch() {
   const silent = now - state.patientFrom > Number(beat?.dataset.patience) * 1000;
   const lost = Boolean(beat) && (silent || now - state.connectedAt > 2000);
   // Having been lost, it stays so until data arrives.
-  state.lostAt = lost ? now : state.lostAt > state.heardAt ? state.lostAt : 0;
+  if (lost) state.lostAt = now;
+  else if (!beat || state.lostAt <= state.heardAt) state.lostAt = 0;
   document.body.classList.toggle("lost", state.lostAt > 0);
   const stale = state.lostAt > 0 || document.querySelector("[data-stale-data]");
   document.title = (stale ? "STALE · " : "") + document.title.replace(/^STALE · /, "");
+}
+
+// Noticing that the session has ended. Loading the page again brings the form to sign in.
+
+async function checkSession() {
+  const ended = Boolean(document.querySelector(".door .signed-out"));
+  const connected = document.querySelector(".stApp")?.dataset.testConnectionState === "CONNECTED";
+  if (connected && !ended) return;
+  // A connection that is refused for want of a session looks like one to a server that is down.
+  const options = { cache: "no-store", redirect: "manual", signal: AbortSignal.timeout(5000) };
+  const reply = await fetch(location.href, { method: "HEAD", ...options }).catch(() => null);
+  if (!reply) return;
+  // A proxy that does the login redirects to it.
+  if (ended || reply.status === 401 || reply.type === "opaqueredirect") location.reload();
 }
 
 // Streamlit remembers a chosen theme for one page only. This gives the choice to them all.
@@ -170,4 +185,5 @@ function start() {
   document.addEventListener("click", click);
   document.addEventListener("pointermove", point);
   for (const chore of [watch, release, shareTheme]) setInterval(chore, 500);
+  setInterval(checkSession, 2000);
 }
