@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 
 import msgspec
 
@@ -13,6 +14,8 @@ from swallowtail.model.notices import Notice
 from swallowtail.notify.message import compose
 from swallowtail.notify.receivers.deadline import Attempt
 from swallowtail.notify.receivers.sender import DeliveryError, Progress, Sender
+
+APPENDING = threading.Lock()  # held by whoever rewrites the file, so that no line is lost
 
 
 class TerminalSender(Sender):
@@ -48,9 +51,10 @@ class TerminalSender(Sender):
 
     def _append(self, line: bytes) -> None:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(
-            self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)
-        ) as file:
+        with (
+            APPENDING,
+            open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file,
+        ):
             size = file.tell()
             torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"  # by a crash or full disk
             file.write(b"\n" + line if torn else line)
