@@ -18,7 +18,7 @@ from swallowtail.model.alerts import (
     Window,
 )
 from swallowtail.model.evidence import Evidence
-from swallowtail.model.notices import Delivery
+from swallowtail.model.outbox import Owed
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.table import Table as Table
 
@@ -41,7 +41,7 @@ class State:
     windows: Table[Window] = field(default_factory=Table)
     owners: Table[OwnerState] = field(default_factory=Table)
     silences: Table[Silence] = field(default_factory=Table)
-    outbox: Table[Delivery] = field(default_factory=Table)  # only what is owed
+    outbox: Owed = field(default_factory=Owed)  # only what is owed
     ledgers: Table[Ledger] = field(default_factory=Table)
     evidence: Table[Evidence] = field(default_factory=Table)
     sources: Table[SourceState] = field(default_factory=Table)

@@ -100,7 +100,9 @@ def _start_dashboard(config: LiveConfig, files: ConfigFiles) -> DashboardChild:
     with bind(settings.listen, "dashboard.listen", chosen=chosen) as probe:
         address = address_of(probe)
     config.pin(dashboard=settings.model_copy(update={"listen": address}))
-    return DashboardChild(config.current, files.path, address)
+    child = DashboardChild(config.current, files.path, address)
+    config.on_new_login = child.restart
+    return child
 
 
 def _announce(collector: Collector, url: str) -> None:

@@ -9,6 +9,7 @@ from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
 from swallowtail.model.evidence import Evidence
 from swallowtail.model.notices import Delivery
+from swallowtail.model.outbox import Owed
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State
 from swallowtail.model.table import Table
@@ -69,7 +70,7 @@ def load_state(rows: Rows) -> State:
         windows=table(Window, "windows"),
         owners=table(OwnerState, "owners"),
         silences=table(Silence, "silences"),
-        outbox=table(Delivery, "outbox", "state = 'owed'"),
+        outbox=Owed(table(Delivery, "outbox", "state = 'owed'")),
         ledgers=table(Ledger, "ledgers"),
         evidence=table(Evidence, "evidence"),
         sources=table(SourceState, "sources"),
