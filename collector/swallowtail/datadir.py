@@ -110,6 +110,14 @@ def write_private(path: Path, content: bytes) -> None:
         raise _unusable(path.parent, error) from error
 
 
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def give_to_owner(path: Path, data: Path) -> None:
     """What root makes in the data folder must stay usable by the collector's own user."""
     if os.geteuid() == 0:

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from swallowtail.datadir import sync_folder
 from swallowtail.keeping.staging import require_room
 
 _GROUP_ROWS = 100_000
@@ -27,14 +28,6 @@ def replacing(path: Path, *, mode: int = 0o666, draft: str | None = None) -> Ite
         sync_folder(path.parent)
     finally:
         hidden.unlink(missing_ok=True)
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def write_parquet(path: Path, batches: Iterator[Any]) -> int:

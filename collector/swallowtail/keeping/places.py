@@ -9,7 +9,8 @@ from pydantic import SecretStr
 
 from swallowtail.config import Config
 from swallowtail.config.keeping import Archive
-from swallowtail.keeping.files import replacing, sync_folder
+from swallowtail.datadir import sync_folder
+from swallowtail.keeping.files import replacing
 
 _PIECE = 1 << 20
 

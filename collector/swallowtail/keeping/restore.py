@@ -11,10 +11,10 @@ from typing import IO, NamedTuple
 import msgspec
 from pyarrow import ArrowException
 
-from swallowtail.datadir import DataDir, give_to_owner
+from swallowtail.datadir import DataDir, give_to_owner, sync_folder
 from swallowtail.errors import StoreError
 from swallowtail.keeping.backup import LAYOUT, MANIFEST, REVIEW, Manifest, Table, checksum
-from swallowtail.keeping.files import gathered, read_parquet, sync_folder
+from swallowtail.keeping.files import gathered, read_parquet
 from swallowtail.keeping.progress import renew
 from swallowtail.keeping.staging import require_room
 from swallowtail.store import migrations, tables

@@ -1,4 +1,4 @@
-"""Archives and expires events in the background."""
+"""Looks after the store in the background: archives, expires events, and frees memory."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -48,7 +48,12 @@ class Keeper:
         outage = partial(Outage, collector, grace=timedelta.max)
         unarchived = outage("archive", "Events cannot be archived, and stay in the store:")
         undeleted = outage("retention", "Expired events are not being deleted:")
-        self._chores = (_Chore(self._archive, unarchived), _Chore(self._expire, undeleted))
+        unopened = outage("reopening", "The store cannot be opened again:")
+        self._chores = (
+            _Chore(self._archive, unarchived),
+            _Chore(self._expire, undeleted),
+            _Chore(self._shed_memory, unopened),
+        )
 
     def step(self) -> bool:
         """Do a little of whatever is due. Gives whether there is more to do at once."""
@@ -76,6 +81,10 @@ class Keeper:
             log.info("events_expired", count=self._expired)
             self._expired = 0
         return bool(deleted)
+
+    def _shed_memory(self, config: Config, now: datetime) -> bool:
+        self._collector.store.shed_memory()
+        return False
 
 
 def _pause(config: Config) -> timedelta:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 
+from swallowtail.datadir import give_to_owner, sync_folder
 from swallowtail.errors import StoreBusyError, StoreDamagedError, StoreError
 from swallowtail.model.state import State
 from swallowtail.store.migrations import migrate, too_new
@@ -18,6 +19,9 @@ from swallowtail.store.transaction import Transaction, load_state
 
 DEADLINE = 20.0  # seconds for one query
 _READERS = 4
+# DuckDB keeps a few hundred bytes for each column that a statement touches, and every block that
+# it has written or read, until it is closed. Checkpoints free neither.
+REOPEN_AFTER = 1000  # commits and queries
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     # With this off, no query can open another file or download an extension.
     "enable_external_access": False,
@@ -45,6 +49,9 @@ class Store:
         self._format = format
         self._writing = threading.RLock()
         self._reading = threading.BoundedSemaphore(_READERS)
+        self._lending = threading.Condition()  # guards the counts, and is held while reopening
+        self._open_readers = 0
+        self._uses = 0  # since DuckDB was opened
         self._state: State | None = None
         self._database: duckdb.DuckDBPyConnection | None = None
         self._open()
@@ -60,7 +67,17 @@ class Store:
                 database.close()
                 raise
             self._database, self._writer = database, Rows(database.cursor())
+            self._uses = 0
         return database
+
+    def shed_memory(self) -> None:
+        """Close DuckDB and open it again, if it has been used enough and nobody is reading."""
+        with self._writing, self._lending:
+            if self.path and self._uses >= REOPEN_AFTER and not self._open_readers:
+                state = self._state
+                self.close()
+                self._open()
+                self._state = state
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
@@ -72,6 +89,7 @@ class Store:
             try:
                 yield transaction
                 transaction.commit()
+                self._uses += 1
             except BaseException as error:
                 self._state = None  # it may hold changes that were never saved
                 with suppress(duckdb.Error):  # domain: info - a failed commit has rolled back
@@ -94,6 +112,9 @@ class Store:
         """One consistent view. It neither waits for the writer nor holds it up."""
         if deadline and not self._reading.acquire(timeout=deadline):
             raise StoreError("The store is busy with other queries. Try again shortly.")
+        with self._lending:
+            self._open_readers += 1
+            self._uses += 1
         try:
             if (database := self._database) is None:
                 raise StoreError(
@@ -105,8 +126,32 @@ class Store:
                 cursor.execute("BEGIN TRANSACTION READ ONLY")
                 yield Rows(cursor)
         finally:
+            with self._lending:
+                self._open_readers -= 1
+                self._lending.notify_all()
             if deadline:
                 self._reading.release()
+
+    @contextmanager
+    def replacing(self, fresh: Path) -> Iterator[None]:
+        """Hold up all writing while the block copies the store to `fresh`, then use that copy."""
+        assert self.path is not None
+        with self._writing:
+            yield
+            with self._lending:
+                self._lending.wait_for(lambda: not self._open_readers, DEADLINE)
+                self.close()
+                for log in _files(self.path)[1:]:
+                    log.unlink(missing_ok=True)
+                give_to_owner(fresh, self.path.parent)
+                fresh.replace(self.path)
+                sync_folder(self.path.parent)
+                self._open()
+
+    def forget_state(self) -> None:
+        """Load the state again at its next use, for a caller that changed its tables with SQL."""
+        with self._writing:
+            self._state = None
 
     def favour_writing(self) -> None:
         """For a backlog that is read on another thread. Compacting is left to a later opening."""

@@ -51,11 +51,11 @@ def copy_live(store: Store, target: Path) -> None:
 
 @contextmanager
 def _no_checkpoints(store: Store) -> Iterator[None]:
+    # An open reader also keeps the store from being reopened, which would make a checkpoint.
     with store.reader(deadline=None) as rows:
         usual = rows.value("SELECT current_setting('checkpoint_threshold')")
         rows.tuples("SET GLOBAL checkpoint_threshold = '1TB'")
-    try:
-        yield
-    finally:
-        with store.reader(deadline=None) as rows:
+        try:
+            yield
+        finally:
             rows.tuples(f"SET GLOBAL checkpoint_threshold = '{usual}'")
