@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test bench soak spark lint format schemas pins
+.PHONY: demo test oldest bench soak spark lint format schemas pins
 
 demo: $(READY)  ## A live incident through the real pipeline, with the dashboard
 	$(BIN)/swallowtail demo $(ARGS)
@@ -10,6 +10,11 @@ demo: $(READY)  ## A live incident through the real pipeline, with the dashboard
 test: $(READY)
 	@$(BIN)/python -m compileall -q collector dashboards  # or each process compiles them anew
 	$(BIN)/pytest -n 2 $(ARGS)
+
+oldest:  ## The tests, with each dependency at its lower bound in pyproject.toml; needs uv
+	uv venv --quiet --clear --python $(PYTHON) .venv-oldest
+	uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[dev]'
+	.venv-oldest/bin/pytest -n 2 $(ARGS)
 
 bench: $(READY)  ## Measure against the peers; needs lnav, mtail, sec and ripgrep, and an idle machine
 	$(BIN)/python -m tests.bench $(ARGS)
