@@ -18,7 +18,7 @@ MEASURES = {
         *(responsiveness.latency, responsiveness.latency_behind, responsiveness.idle),
     )
 }
-PROGRAMS = ("otlp", "dashboard", "audit_speed", "degrading")  # each prints a report of its own
+PROGRAMS = ("otlp", "dashboard", "audit_speed", "degrading", "growth")  # each prints its own report
 
 
 def main():
