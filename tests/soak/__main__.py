@@ -1,55 +1,94 @@
-"""`make soak`: the long campaign. It needs Linux."""
+"""`make soak`: the long campaigns. It needs Linux."""
 
 import argparse
 import statistics
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.soak.campaign import Campaign
+from tests.soak.losses import LossCampaign
 from tests.support import wait_for
 from tests.support.servers import Inbox
 
+_PARTS = 12
 
-def steady(campaign, seconds):
+
+@contextmanager
+def running(kind, seed):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Inbox() as inbox,
+        kind(Path(folder), inbox, seed) as campaign,
+    ):
+        yield campaign
+
+
+def crashes(kills, seed):
+    """Faults that must cost nothing."""
+    with running(Campaign, seed) as campaign:
+        for _ in range(kills):
+            campaign.round()
+        campaign.verify()
+        writer = campaign.writer
+        print(f"{kills} kills, {writer.rotations} rotations, {dict(campaign.faults)}")
+        print(f"All {writer.written:,} events are stored once each, with no gap.")
+        print(f"All {len(writer.loud)} loud alerts were delivered, with the right counts.")
+
+
+def losses(kills, seed):
+    """Faults that destroy what was stored."""
+    with running(LossCampaign, seed) as campaign:
+        for _ in range(kills):
+            campaign.round()
+        campaign.verify()
+        in_files = campaign.writer.written + campaign.host.writer.written
+        print(f"{kills} kills, {dict(campaign.faults)}")
+        print(f"All {in_files:,} events in the files of two hosts are stored once each.")
+        print(
+            f"Of {len(campaign.sender.acknowledged):,} acknowledged over OTLP, {campaign.lost:,} "
+            "lie in announced gaps, and the rest are stored once each."
+        )
+        print(f"All {len(campaign.told())} loud alerts were delivered.")
+
+
+def steady(seconds, seed):
     """One long life under the same load, to see whether anything grows."""
-    wait_for(campaign.collector.is_ready)
+    with running(Campaign, seed) as campaign:
+        wait_for(campaign.collector.is_ready)
+        parts = []
+        for part in range(_PARTS):
+            parts.append(_footprint(campaign, max(seconds // _PARTS, 1)))
+            print(f"Part {part + 1} of {_PARTS}: {parts[-1][0]:.0f} MB, {parts[-1][1]:.0f} files")
+        campaign.verify()
+        print(f"All {campaign.writer.written:,} events of {seconds} s are stored once each.")
+    memory, descriptors = zip(*parts, strict=True)
+    third = _PARTS // 3
+    middle, last = slice(third, 2 * third), slice(2 * third, None)
+    assert max(memory[last]) <= max(memory[middle]) * 1.05, "memory grew"
+    assert max(descriptors[last]) <= max(descriptors[middle]) + 4, "descriptors grew"
+
+
+def _footprint(campaign, seconds):
+    """Return the median memory and number of descriptors over so many seconds."""
     samples = []
     for _ in range(seconds):
         time.sleep(1)
         samples.append(campaign.footprint())
-    quarter = max(seconds // 4, 1)
-    early, late = (
-        [statistics.median(column) for column in zip(*part, strict=True)]
-        for part in (samples[quarter : 2 * quarter], samples[-quarter:])
-    )
-    print(f"Second and last quarter of {seconds} s without a kill:")
-    print(
-        f"  memory {early[0]:.0f} MB, {late[0]:.0f} MB; descriptors {early[1]:.0f}, {late[1]:.0f}"
-    )
-    return late[0] <= early[0] * 1.15 and late[1] <= early[1] + 4
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--steady", type=int, default=120, metavar="SECONDS")
+    parser.add_argument("--kills", type=int, default=200, help="among faults that cost nothing")
+    parser.add_argument("--losses", type=int, default=60, help="kills among those that destroy")
+    parser.add_argument("--steady", type=int, default=3600, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Inbox() as inbox,
-        Campaign(Path(folder), inbox, options.seed) as campaign,
-    ):
-        for _ in range(options.kills):
-            campaign.round()
-        is_flat = steady(campaign, options.steady)
-        campaign.verify()
-        writer = campaign.writer
-        print(f"{options.kills} kills, {writer.rotations} rotations, {dict(campaign.faults)}")
-        print(f"All {writer.written:,} events are stored once each, with no gap.")
-        print(f"All {len(writer.loud)} loud alerts were delivered, with the right counts.")
-    assert is_flat, "memory or descriptors grew"
+    for run, size in ((crashes, options.kills), (losses, options.losses), (steady, options.steady)):
+        if size:
+            run(size, options.seed)
 
 
 main()

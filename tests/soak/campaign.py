@@ -11,11 +11,11 @@ from pathlib import Path
 
 from tests.soak.writer import LOUD_TAGS, Writer
 from tests.support import wait_for
-from tests.support.processes import ANY_PORT, Running, listing
+from tests.support.processes import Running, listing
 from tests.support.servers import Reply
 
 SOURCE = '[[sources]]\npaths = ["logs/*.log"]\n'
-SETTINGS = ANY_PORT + '[notifications]\nstorm_window = "1s"\n'
+SETTINGS = '[server]\nlisten = "{listen}"\n[notifications]\nstorm_window = "1s"\n'
 SETTINGS += '[receivers.ops]\ntype = "webhook"\nurl = "{url}"\ntimeout = "1s"\n'
 REGISTRY = '[tags.logo_fetch_failed]\ndomain = "degrade-silently"\n'
 REGISTRY += "".join(f'[tags.{tag}]\ndomain = "fail-loudly"\n' for tag in LOUD_TAGS)
@@ -25,8 +25,9 @@ COMMAND = [sys.executable, str(Path(__file__).with_name("shifted.py"))]
 class Campaign:
     """Its pauses choose the random moments. Nothing that is checked depends on their length."""
 
-    def __init__(self, folder, inbox, seed):
+    def __init__(self, folder, inbox, seed, listen="127.0.0.1:0"):
         self.folder, self.inbox, self.rng = folder, inbox, random.Random(seed)
+        self.settings = SETTINGS.format(url=inbox.url, listen=listen)
         self.faults = Counter()
         self.collector, self.shift = None, 0
         (folder / "logs").mkdir()
@@ -52,7 +53,7 @@ class Campaign:
         (self.folder / "new").replace(self.folder / name)
 
     def mend(self):
-        self.replace("swallowtail.toml", SOURCE + SETTINGS.format(url=self.inbox.url))
+        self.replace("swallowtail.toml", SOURCE + self.settings)
         self.replace("tags.toml", REGISTRY)
 
     def jump(self, seconds):
@@ -63,15 +64,20 @@ class Campaign:
         time.sleep(self.rng.uniform(0, longest))
 
     def round(self, fault=None):
-        """One life of the collector, with one other fault in it, ended by `kill -9`."""
+        """One life of the collector, with one other fault in it, ended by `kill -9`.
+
+        A fault may return something more to do while the collector is dead.
+        """
         fault = fault or self.rng.choice(FAULTS)
         self.faults[fault.__name__] += 1
         if fault is not Campaign.kill_at_start:
             wait_for(self.collector.find)
-        fault(self)
+        afterwards = fault(self)
         self.pause(0.8)
         assert self.collector.process.poll() is None, self.collector.stderr[-3000:]
         self.collector.kill()
+        if afterwards:
+            afterwards()
         self.mend()
         self.start()
 
@@ -110,7 +116,7 @@ class Campaign:
         edits = [
             ("tags.toml", "[tags.broken"),
             ("tags.toml", REGISTRY + '[tags.more]\ndomain = "info"\n'),
-            ("swallowtail.toml", SETTINGS.format(url=self.inbox.url)),
+            ("swallowtail.toml", self.settings),
         ]
         self.replace(*self.rng.choice(edits))
         self.pause(0.6)
@@ -143,9 +149,12 @@ class Campaign:
 
     def _all_told(self):
         self.jump(20)  # past the backoff
+        return self.told() == set(self.writer.loud)
+
+    def told(self):
+        """The loud tags that the receiver has heard of."""
         bodies = (json.loads(request.body) for request in self.inbox.accepted if request.body)
-        told = {a["tag"] for body in bodies for a in body["alerts"] if a["rule"] == "loud"}
-        return told == set(self.writer.loud)
+        return {a["tag"] for body in bodies for a in body["alerts"] if a["rule"] == "loud"}
 
 
 FAULTS = [

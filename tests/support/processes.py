@@ -23,7 +23,7 @@ def swallowtail(folder, *arguments, status=0, input=None, env=None):
         env=os.environ | (env or {}),
         timeout=120,
     )
-    assert done.returncode == status, done.stderr
+    assert status in (None, done.returncode), done.stderr
     assert "Traceback (most recent call last)" not in _own_words(done.stderr), done.stderr
     return done
 
