@@ -65,12 +65,12 @@ class LossCampaign(Campaign):
         wait_for(self._back_up, "a backup", timeout=_PATIENCE)
         self.pause(2)
         backup = self.rng.choice(self.backups[-3:])
-        return lambda: swallowtail(self.folder, "restore", backup, "--replace")
+        return lambda: swallowtail(self.folder, "restore", backup)
 
     def _back_up(self):
         """A flipped bit may be met only now, and the store is then rebuilt first."""
         wait_for(self.collector.is_ready, timeout=_PATIENCE)
-        backup = self.folder / f"backup-{len(self.backups)}"
+        backup = self.folder / f"backup-{len(self.backups)}.tar"
         if swallowtail(self.folder, "backup", backup, status=None).returncode:
             return False
         self.backups.append(backup)
