@@ -1,6 +1,6 @@
 """The questions that the rules ask of stored events."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 from swallowtail.alerting.context import Sample, Series, Span, TagHistory
@@ -39,8 +39,9 @@ JOIN {_SPANS} ON time BETWEEN first AND last
 
 
 class StoredHistory:
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, writer: Callable[[], Rows] | None = None) -> None:
         self._rows = rows
+        self._writer = writer
 
     def damage(self, host: str, engine: str) -> list[Damage]:
         return self._rows.load(

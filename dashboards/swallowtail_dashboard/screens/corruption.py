@@ -30,7 +30,7 @@ def _axis(specimens: list[Data], times: Times) -> Axis:
     age = times.now - min(moment(each["first_seen"]) for each in specimens)
     days = min(max(age * 1.05, _SHORTEST), _LONGEST).days + 2
     end = (int(times.now.timestamp()) // 86400 + 2) * 86400
-    return Axis({"start": end - days * 86400, "step": 86400, "buckets": days, "end": end}, times)
+    return Axis.of_days(days, end, times)
 
 
 def _progress(stopgap: Data, times: Times) -> Data | None:

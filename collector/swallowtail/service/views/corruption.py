@@ -6,7 +6,8 @@ import msgspec
 
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.rules.stopgap import countdowns
-from swallowtail.model.state import State, Table
+from swallowtail.model.state import State
+from swallowtail.model.table import Table
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.views.common import View
 from swallowtail.store import digests, queries
