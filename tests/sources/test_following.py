@@ -14,7 +14,7 @@ import zstandard
 from watchdog.observers import Observer
 
 from swallowtail.runtime.loop import Stop, follow
-from swallowtail.sources import content, discovery
+from swallowtail.sources import discovery, unpacking
 from swallowtail.sources.family import Family
 from swallowtail.sources.watcher import Watcher
 from tests.support import wait_for
@@ -362,7 +362,7 @@ def test_packed_files_give_the_same_events(world, pack):
     ids=["binary", "gzip bomb", "zstd bomb", "damaged archive"],
 )
 def test_what_is_no_log_is_refused_and_costs_no_other_file(world, monkeypatch, data, reason):
-    monkeypatch.setattr(content, "_ANY_ARCHIVE_MAY_HOLD", 1 << 20)
+    monkeypatch.setattr(unpacking, "_ANY_ARCHIVE_MAY_HOLD", 1 << 20)
     world.write(data, "bad.log")
     world.write(lines(0, 2))
     world.start()
@@ -502,6 +502,7 @@ def test_without_the_watcher_polling_finds_the_line(world, log):
             "app.log-20260101.zst",
             "app.log.2026-01-01_03",
             "app.1.log",
+            "app.log-2026010103.backup",
         ),
         *("app-2026-01-01.log", "app.2026-01-01_10-00-00_123456.log", "app.log.20260101-120000.gz"),
     ],
@@ -513,3 +514,71 @@ def test_rotated_names(name):
 @pytest.mark.parametrize("name", ["worker-1.log", "10.0.0.1.log", "0.log", "syslog"])
 def test_names_that_only_look_rotated(name):
     assert discovery.family_of(f"/logs/{name}") == f"/logs/{name}"
+
+
+def test_what_a_packed_short_copy_lacks_is_a_gap_even_across_a_restart(world, log):
+    world.chunk = 500
+    log.write_bytes(lines(0, 300))
+    world.open()
+    world.collector.step()
+    (world.logs / "app.log.1.gz").write_bytes(gzip.compress(lines(0, 290)))
+    log.write_bytes(b"")
+    world.collector.step()
+    world.chunk = 1 << 19
+    world.restart()
+    assert numbers(world) == list(range(290))
+    assert [gap["bytes"] for gap in gaps(world)] == [len(lines(290, 300))]
+
+
+def test_a_log_that_begins_with_garbage_is_read(world, log):
+    log.write_bytes(bytes(range(1, 256)) * 40 + b"\n" + lines(0, 2))
+    world.start()
+    assert numbers(world) == [0, 1]
+    assert world.ledger()["rejected"] > 0
+
+
+def saved_ledger(world, path):
+    return world.collector.store.state().ledgers.get(str(path))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_the_ledger_says_since_when_a_log_is_deleted(world, log, running):
+    log.write_bytes(lines(0, 2))
+    world.start()
+    if not running:
+        world.stop()
+    log.rename(f"{log}.1")
+    world.advance(minutes=1)
+    deleted_at = world.now
+    (world.logs / "app.log.1").unlink()
+    world.advance(minutes=1)
+    world.restart()
+    assert saved_ledger(world, log).deleted_at == deleted_at
+    assert not saved_ledger(world, log).is_dropped
+    log.touch()
+    world.step()
+    assert saved_ledger(world, log).deleted_at is None
+
+
+def test_a_dated_log_is_not_deleted_while_it_has_a_file(world, log):
+    world.write(lines(0, 1), "app-2026-05-03.log")
+    world.write(lines(1, 2), "app-2026-05-04.log")
+    world.start()
+    (world.logs / "app-2026-05-03.log").unlink()
+    world.step()
+    assert saved_ledger(world, log).deleted_at is None
+
+
+def test_the_ledger_says_when_a_log_is_left_on_purpose(world, log):
+    old, new = world.folder / "old", world.folder / "new"
+    for path in (old, new, log):
+        path.write_bytes(lines(0, 1))
+    link = world.logs / "link.log"
+    link.symlink_to(old)
+    world.start()
+    link.unlink()
+    link.symlink_to(new)
+    world.configure(SETTINGS.replace("host =", 'exclude = ["app.log"]\nhost ='))
+    assert [saved_ledger(world, path).is_dropped for path in (old, new, log)] == [True, False, True]
+    world.configure(SETTINGS)
+    assert not saved_ledger(world, log).is_dropped

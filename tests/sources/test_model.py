@@ -133,6 +133,8 @@ class Model:
         self.events |= {event.id: event for event in batch.events}
         for name, rows in self.saved.items():
             rows |= {id: copied(row) for id, row in getattr(batch, name).items()}
+        for id in batch.forgotten_cursors:
+            del self.saved["cursors"][id]
         for id in batch.closed_gaps:
             self.gaps.pop(id, None)
         self.gaps |= {gap.id: gap for gap in batch.gaps}

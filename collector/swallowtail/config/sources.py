@@ -56,6 +56,10 @@ class Source(Section):
             raise ValueError('has a "pattern" with no group (?P<message>...) or (?P<tag>...).')
         return self
 
+    def __hash__(self) -> int:
+        """It is looked up for each file that is read, and a shell may name thousands of paths."""
+        return hash((self.paths[:1], self.units, self.directory))
+
     @property
     def patterns(self) -> tuple[str, ...]:
         """The names under which this source's state is kept."""

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
+from swallowtail.model.shipping import ShipperChanges
 
 if TYPE_CHECKING:  # Arrow is slow to import
     from swallowtail.model.blocks import Block
@@ -44,6 +45,7 @@ class Batch(Struct):
     sources: dict[str, SourceState] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     closed_gaps: list[str] = field(default_factory=list)
+    shippers: ShipperChanges = field(default_factory=ShipperChanges)
 
     @property
     def size(self) -> int:

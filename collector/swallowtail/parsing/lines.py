@@ -27,6 +27,10 @@ class Lines:
         numbers: list[int] = self._newlines.searchsorted(offsets).tolist()
         return numbers
 
+    def start_of_last(self, count: int) -> int:
+        """Return the offset after the `count`th newline from the end, or 0 if there are fewer."""
+        return int(self._newlines[-count]) + 1 if count <= len(self) else 0
+
     def are_braced(self) -> bool:
         """Whether each ends with `}`, and each after the first begins with `{"`."""
         data, ends = self._bytes, self._newlines

@@ -12,6 +12,7 @@ from swallowtail.parsing.decoding import looks_binary
 
 HEAD = 8192
 _PIECE = 1 << 20
+_LAST_LINE_OF_TEXT = re.compile(rb"[^\0-\10\12-\32\34-\37]{20}\r?\n\Z")
 _BINARY_MAGIC = (
     *(b"\x7fELF", b"\x89PNG", b"\xff\xd8\xff", b"%PDF-", b"PK\x03\x04", b"SQLite format 3\0"),
     *(b"LPKSHHRH", b"PAR1", b"GIF8", b"\x04\x22\x4d\x18", b"7z\xbc\xaf"),
@@ -43,10 +44,14 @@ def choose(head: bytes) -> Codec | None:
     return None
 
 
-def is_binary(head: bytes) -> bool:
+def is_binary(head: bytes, end: bytes) -> bool:
+    """Whether a file that begins and ends with these bytes is no log."""
+    if head.startswith(_BINARY_MAGIC) or head[257:262] == b"ustar":
+        return True
+    if _LAST_LINE_OF_TEXT.search(end):
+        return False  # a log with garbage at its start, as a crash can leave
     # NULs alone prove nothing: truncation under a writer leaves them in a real log.
-    dense = len(head) == HEAD and looks_binary(head.replace(b"\0", b""), 0.05)
-    return dense or head.startswith(_BINARY_MAGIC) or head[257:262] == b"ustar"
+    return len(head) == HEAD and looks_binary(head.replace(b"\0", b""), 0.05)
 
 
 def _decompressor(head: bytes) -> Callable[[], Any] | None:

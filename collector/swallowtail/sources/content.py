@@ -2,15 +2,13 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Iterator
+from functools import cached_property
 
-from swallowtail.sources import codecs
-from swallowtail.sources.codecs import HEAD, UnreadableError
+from swallowtail.sources import birth, codecs
+from swallowtail.sources.codecs import HEAD
 from swallowtail.sources.discovery import FileKey, Seen
+from swallowtail.sources.unpacking import Unpacked
 
-_RAW_PIECE = 1 << 16
-_ANY_ARCHIVE_MAY_HOLD = 64 << 20
-_MAX_RATIO = 500
 _MAX_OPEN = 128  # far below the usual limit of 1,024 descriptors
 _MAX_DECODERS = 8
 
@@ -23,7 +21,8 @@ class OpenFile:
     def __init__(self, path: str) -> None:
         self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
         self._raw_head = b""
-        self._decoded: _Decoded | None = None
+        self._decoded: Unpacked | None = None
+        self._vouched = 0
         self.size = 0
         try:
             self.refresh()
@@ -34,12 +33,23 @@ class OpenFile:
     def refresh(self) -> None:
         stat = os.fstat(self._fd)
         self.key: FileKey = (stat.st_dev, stat.st_ino)
+        if self.problem and stat.st_size != self.size:
+            self._decoded = None  # more of the archive may change the verdict
         self.size, self.mtime_ns = stat.st_size, stat.st_mtime_ns
         self._raw_head = os.pread(self._fd, HEAD, 0)
         self.compressed = codecs.is_compressed(self._raw_head)
         self.plain = codecs.choose(self._raw_head) is None
         if self.plain or (self._decoded and not self._decoded.is_current(self._raw_head)):
             self._decoded = None
+
+    @cached_property
+    def born_ns(self) -> int:
+        return birth.born_ns(self._fd)
+
+    @property
+    def is_binary(self) -> bool:
+        end = self.read(max(self.size - 32, 0), 32) if self.plain else b""
+        return codecs.is_binary(self.head, end)
 
     @property
     def head(self) -> bytes:
@@ -70,6 +80,19 @@ class OpenFile:
             return False
         return os.pread(self._fd, 4, self.size - 4) == (length % 2**32).to_bytes(4, "little")
 
+    def vouch_for(self, length: int) -> None:
+        """So many bytes are known to be a log, however well they are packed."""
+        self._vouched = max(self._vouched, length)
+        if self._decoded and self._decoded.is_refused_before(length):
+            self._decoded = None
+        elif self._decoded:
+            self._decoded.vouched = self._vouched
+
+    def finish_writes(self) -> None:
+        """Wait for a write that is under way, which sets the file's time before its size."""
+        os.lseek(self._fd, 0, os.SEEK_HOLE)  # it takes the lock that the writer holds
+        self.refresh()
+
     def rest(self) -> None:
         """Free the decoder's memory."""
         self._decoded = None
@@ -77,88 +100,10 @@ class OpenFile:
     def close(self) -> None:
         os.close(self._fd)
 
-    def _decoder(self) -> "_Decoded":
+    def _decoder(self) -> Unpacked:
         if self._decoded is None:
-            self._decoded = _Decoded(self._fd, self._raw_head)
+            self._decoded = Unpacked(self._fd, self._raw_head, self._vouched)
         return self._decoded
-
-
-class _Decoded:
-    """Decodes forwards, and starts again when asked for something earlier."""
-
-    def __init__(self, fd: int, raw_head: bytes) -> None:
-        self._fd = fd
-        self._raw_head = raw_head
-        self._head = b""
-        self._restart()
-
-    def _restart(self) -> None:
-        codec = codecs.choose(self._raw_head)
-        assert codec is not None
-        self._codec = codec
-        self._pieces: Iterator[bytes] = iter(())
-        self._raw_offset, self._raw_tail = 0, b""
-        self._start, self._buffer = 0, bytearray()
-        self._failed = False
-        self.problem: str | None = None
-
-    def is_current(self, raw_head: bytes) -> bool:
-        tail = os.pread(self._fd, len(self._raw_tail), self._raw_offset - len(self._raw_tail))
-        return raw_head.startswith(self._raw_head) and tail == self._raw_tail
-
-    def head(self) -> bytes:
-        if len(self._head) < HEAD:
-            self._head = self.read(0, HEAD)
-        return self._head
-
-    def read(self, offset: int, length: int) -> bytes:
-        if offset < self._start:
-            self._restart()
-        while self._start + len(self._buffer) < offset + length and self._pump():
-            self._drop(offset)
-        return bytes(self._buffer[offset - self._start : offset - self._start + length])
-
-    def length(self) -> int:
-        while self._pump():
-            self._drop(self._start + len(self._buffer))
-        return self._start + len(self._buffer)
-
-    def unread(self, offset: int, raw_size: int) -> int:
-        decoded = self._start + len(self._buffer)
-        ratio = decoded / self._raw_offset if self._raw_offset else 1
-        return max(decoded - offset, 0) + int(max(raw_size - self._raw_offset, 0) * max(ratio, 1))
-
-    def _drop(self, before: int) -> None:
-        count = min(max(before - HEAD - self._start, 0), len(self._buffer))
-        del self._buffer[:count]
-        self._start += count
-
-    def _pump(self) -> bool:
-        if self._failed:
-            return False
-        try:
-            while (piece := next(self._pieces, None)) is None:
-                raw = os.pread(self._fd, _RAW_PIECE, self._raw_offset)
-                whole = raw or self._codec.complete
-                self.problem = None if whole else "the archive ends too soon"
-                if not raw:
-                    return False
-                self._raw_offset, self._raw_tail = self._raw_offset + len(raw), raw[-64:]
-                self._pieces = self._codec.feed(raw)
-            self._buffer += piece
-            self._refuse_bomb()
-        except UnreadableError as error:  # domain: info - `problem` shows it
-            self._failed, self.problem = True, str(error)
-        return not self._failed
-
-    def _refuse_bomb(self) -> None:
-        if self._start + len(self._buffer) > max(
-            _ANY_ARCHIVE_MAY_HOLD, _MAX_RATIO * self._raw_offset
-        ):
-            raise UnreadableError(
-                f"it unpacks to over {_MAX_RATIO} times its size, like a decompression bomb; "
-                "unpack it yourself if it is a real log"
-            )
 
 
 class Handles:

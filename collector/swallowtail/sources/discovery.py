@@ -8,20 +8,23 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from typing import NamedTuple
 
 from swallowtail.config.sources import Source
 from swallowtail.sources.rotation import read_name
 
+_SHORT_OUTPUT = 8192  # bytes
+
 FileKey = tuple[int, int]  # device and inode; never stored, because a remount changes the first
 
 
-class Seen(NamedTuple):
-    path: str
+@dataclass(slots=True)
+class Seen:
+    path: str  # "" for a deleted file that is held open
     key: FileKey
     size: int
     mtime_ns: int
     named: bool  # by the source itself, and not only as a sibling
+    is_touched: bool = field(default=False, compare=False)  # its time moved without a write
 
 
 @dataclass
@@ -43,8 +46,16 @@ class Discovery:
     landmarks: dict[str, tuple[int, int] | None] = field(default_factory=dict)
     bases: dict[str, bool] = field(default_factory=dict)  # what to watch, and whether recursively
 
-    def is_current(self) -> bool:
-        return all(_landmark(path) == before for path, before in self.landmarks.items())
+    real_folders: dict[str, str] = field(default_factory=dict)
+
+    def is_current(self, folders: Iterable[str] | None = None) -> bool:
+        """Whether these folders, or all of them, are as they were."""
+        folders = self.landmarks if folders is None else folders
+        return all(_landmark(path) == self.landmarks.get(path) for path in folders)
+
+    def real_path(self, path: str) -> str:
+        folder, name = os.path.split(path)
+        return os.path.join(self.real_folders.get(folder, folder), name)
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,16 @@ def look(path: str, named: bool) -> Seen | None:
         return None
     if not stat.S_ISREG(found.st_mode):
         return None
-    return Seen(path, (found.st_dev, found.st_ino), found.st_size, found.st_mtime_ns, named)
+    key = (found.st_dev, found.st_ino)
+    return Seen(path, key, found.st_size, found.st_mtime_ns, named, _is_touched(found))
+
+
+def _is_touched(found: os.stat_result) -> bool:
+    """`touch` sets all three of a file's times at once. A write leaves the time of access."""
+    if found.st_atime_ns > found.st_mtime_ns:
+        # Another reader has hidden the evidence. Only a job's short output is cheap to repeat.
+        return found.st_size > _SHORT_OUTPUT
+    return found.st_atime_ns == found.st_mtime_ns == found.st_ctime_ns
 
 
 def family_of(path: str) -> str:
@@ -96,13 +116,14 @@ class _Finder:
     def __init__(self, ours: Collection[str]) -> None:
         self.result = Discovery()
         self._ours = ours
-        self._real_folders: dict[str, str] = {}
         self._linked: dict[FileKey, str] = {}
 
     def add_sources(self, sources: Iterable[Source]) -> dict[str, Source]:
         """A file that several sources name belongs to the first."""
         by_pattern: dict[str, Source] = {}
         for source in sources:
+            if source.directory:
+                self._watch(source.directory, recursive=True)
             for pattern in source.paths:
                 if by_pattern.setdefault(pattern, source) is source:
                     self._add_pattern(source, pattern)
@@ -167,13 +188,11 @@ class _Finder:
                 yield from (os.path.join(folder, n) for n in sorted(names) if not n.startswith("."))
 
     def _real(self, path: str) -> str:
-        folder, name = os.path.split(path)
-        if folder not in self._real_folders:
+        folder = os.path.dirname(path)
+        if folder not in self.result.real_folders:
             self._note(folder)
-            self._real_folders[folder] = os.path.realpath(folder)
-        if os.path.islink(path):
-            return os.path.realpath(path)
-        return os.path.join(self._real_folders[folder], name)
+            self.result.real_folders[folder] = os.path.realpath(folder)
+        return os.path.realpath(path) if os.path.islink(path) else self.result.real_path(path)
 
     def _watch(self, folder: str, *, recursive: bool) -> None:
         self._note(folder)
@@ -190,6 +209,15 @@ def _landmark(folder: str) -> tuple[int, int] | None:
     except OSError:  # domain: info - a folder that is not there yet is a state like any other
         return None
     return found.st_ino, found.st_mtime_ns
+
+
+def inodes_in(folder: str) -> dict[int, str]:
+    """Return the paths in a folder by their inodes."""
+    try:
+        with os.scandir(folder) as entries:
+            return {entry.inode(): entry.path for entry in entries}
+    except OSError:  # domain: info - then no file is there to be found
+        return {}
 
 
 def _names_in(folder: str) -> list[str]:

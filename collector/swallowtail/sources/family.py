@@ -1,18 +1,20 @@
 """One log with its rotated siblings: its cursors, its ledger and its gaps."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from zlib import crc32
 
 import msgspec
 
 from swallowtail.classify.classifier import Origin
-from swallowtail.model.reading import Gap, Ledger
+from swallowtail.model.reading import Cursor, Gap, Ledger
 from swallowtail.sources import identity
 from swallowtail.sources.content import Handles, MovedError, OpenFile
 from swallowtail.sources.discovery import FileKey, Found, Seen, look, printable
-from swallowtail.sources.pairing import Pairing, Track
+from swallowtail.sources.pairing import JUST_GONE, Pairing, Track
 from swallowtail.sources.rotation import is_packed, read_name, service_name
 from swallowtail.sources.tail import BACKLOG_AGE, Step
 
@@ -39,18 +41,27 @@ class Family:
         self._unseen: dict[str, str] = {}  # paths that could not even be looked at
         self._keys: set[FileKey] = set()
         self._looked = False
+        self._by_path: dict[str, Track] = {}
+        # A log may have thousands of dated files, so those that need reading are kept apart.
+        self._behind: deque[Track] = deque()  # oldest first
+        self._stalled: list[Track] = []  # at half a line, or at a problem
 
     @property
     def unread(self) -> int:
-        return sum(track.cursor.unread for track in self.tracks if track.seen)
+        return sum(track.cursor.unread for track in (*self._stalled, *self._behind))
 
     @property
     def has_more(self) -> bool:
-        return any(track.seen and not track.at_end for track in self.tracks)
+        return bool(self._behind)
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether reading may get further, if only by taking a last line as it stands."""
+        return self.has_more or any(not track.problem for track in self._stalled)
 
     @property
     def is_catching_up(self) -> bool:
-        return any(t.seen and not t.at_end and t.is_catching_up for t in self.tracks)
+        return any(track.is_catching_up for track in self._behind)
 
     @property
     def is_settling(self) -> bool:
@@ -60,9 +71,38 @@ class Family:
     @property
     def is_flushing(self) -> bool:
         """Whether a last line without its newline is waiting."""
-        return not self._problems and any(
-            t.seen and t.cursor.unread and not t.problem for t in self.tracks
-        )
+        return not self._problems and any(not track.problem for track in self._stalled)
+
+    @property
+    def _has_live_file(self) -> bool:
+        return any(seen.path == self.path for seen in self._files)
+
+    def assign(self, found: Found) -> None:
+        """Take the result of a new discovery."""
+        found.paths.update(self._by_path)
+        if not self.found or (self.found.source, self.found.named) != (found.source, found.named):
+            self.restless = True
+        self.found = found
+
+    def follow_append(self, path: str, step: Step) -> bool:
+        """Take note if the file has only grown, which needs no look at its siblings."""
+        track = self._by_path.get(path)
+        if self.restless or track is None or track.seen is None or is_packed(path):
+            return False
+        try:
+            seen = look(path, track.seen.named)
+            if seen is None or seen.key != track.key or seen.size <= track.cursor.size:
+                return False
+            if not identity.holds(self._handles.open(seen), track.cursor):
+                return False
+        except (OSError, MovedError):  # domain: info - a full look reports it
+            return False
+        if track.at_end:
+            self._stalled = [each for each in self._stalled if each is not track]
+            self._behind.append(track)
+        self._keys.add(seen.key)
+        self._place(track, seen, step, is_new=False, first_read=False)
+        return True
 
     def look(self) -> bool:
         """Whether anything may have changed."""
@@ -98,17 +138,16 @@ class Family:
             self._handles,
             step.now,
             self.ledger.siblings_after_ns,
-            lambda seen, file: adopt(self, seen, file),
+            partial(adopt, self),
+            partial(identity.is_stamped, step.classifier.parser(self.found.source)),
+            step.inodes_in,
         )
         pairing.run()
         self.restless = pairing.unsure
         self._problems = pairing.problems | self._unseen
-        for track in list(self.tracks):
-            if track not in pairing.pairs:
-                self._miss(track, step, unsure=pairing.unsure or bool(self._unseen))
+        had_live_file = any(track.cursor.path == self.ledger.id for track in self.tracks)
+        self.tracks = [*self._still_missed(pairing, step), *pairing.pairs]
         for track, seen in pairing.pairs.items():
-            if track not in self.tracks:
-                self.tracks.append(track)
             if track in pairing.rewound:
                 track.cursor.inode = 0  # the copy may have been given the same number
             self._place(track, seen, step, is_new=track in pairing.new, first_read=first_read)
@@ -119,7 +158,63 @@ class Family:
         )
         self._release({s.key for t, s in pairing.pairs.items() if self._may_grow(t, s, step.now)})
         self._is_new, self._looked = False, True
+        self._index_tracks()
         self._update_ledger(step)
+        self._note_presence(step, had_live_file=had_live_file)
+
+    def _still_missed(self, pairing: Pairing, step: Step) -> list[Track]:
+        """Deal with the tracks that are in no file, and return those worth remembering."""
+        unsure, inodes = pairing.unsure or bool(self._unseen), {s.key[1] for s in self._files}
+        known = {seen.path for track, seen in pairing.pairs.items() if track not in pairing.new}
+        has_unknown_live_file = self.path not in known and self._has_live_file
+        kept = []
+        for track in self.tracks:
+            if track in pairing.pairs:
+                continue
+            cursor, track.seen = track.cursor, None
+            is_superseded = track in pairing.repeated and not (cursor.unread or unsure)
+            if is_superseded or _is_long_gone(cursor, step.now):
+                step.batch.forgotten_cursors.append(cursor.id)
+                continue
+            if not (cursor.gone_at or unsure):
+                if track.key is None and cursor.path == self.ledger.id and has_unknown_live_file:
+                    track.was_replaced_unseen = True
+                self._miss(track, step, is_overwritten=cursor.inode in inodes)
+            kept.append(track)
+        return kept
+
+    def _index_tracks(self) -> None:
+        present = [(track, track.seen) for track in self.tracks if track.seen]
+        self._by_path = {seen.path: track for track, seen in present if seen.path}
+        self._behind = deque(track for track, _ in present if not track.at_end)
+        self._stalled = [track for track, _ in present if track.at_end and track.cursor.unread]
+
+    def _note_presence(self, step: Step, *, had_live_file: bool) -> None:
+        """Say in the ledger whether the log has been deleted, or is no longer named."""
+        assert self.found is not None
+        ledger = self.ledger
+        if self._unseen or not ledger.pattern:
+            return
+        before = ledger.deleted_at, ledger.is_dropped
+        if self._has_live_file:
+            ledger.deleted_at, ledger.is_dropped = None, not self.found.named
+        elif had_live_file or not self._files:
+            ledger.deleted_at = ledger.deleted_at or step.now
+        elif self.found.named:
+            ledger.is_dropped = False
+            if self.has_more:
+                ledger.deleted_at = None  # a log whose files all have dates is written again
+        if before != (ledger.deleted_at, ledger.is_dropped):
+            step.batch.ledgers[ledger.id] = ledger
+
+    def explain_absence(self, step: Step) -> None:
+        """Its path is configured and does not find it, so it is either excluded or deleted."""
+        paths = [self.path, *(track.cursor.path for track in self.tracks)]
+        if any(map(os.path.exists, paths)):
+            self.ledger.is_dropped = True
+        else:
+            self.ledger.deleted_at = step.now
+        step.batch.ledgers[self.ledger.id] = self.ledger
 
     def _may_grow(self, track: Track, seen: Seen, now: datetime) -> bool:
         """Only such a file is kept open, or each rotation would cost a descriptor."""
@@ -144,6 +239,8 @@ class Family:
         if self.found and track.seen:
             self.found.paths.discard(track.seen.path)
         self._keys.discard(track.key or (0, 0))
+        self.restless = True
+        self._index_tracks()
 
     def leave(self) -> None:
         """No source names it now. Its cursors stay, so that naming it again repeats nothing."""
@@ -151,6 +248,7 @@ class Family:
         self.found, self.restless, self._looked, self._files = None, True, False, []
         for track in self.tracks:
             track.seen, track.missed = None, False
+        self._index_tracks()
 
     def _place(
         self, track: Track, seen: Seen, step: Step, *, is_new: bool, first_read: bool
@@ -163,8 +261,10 @@ class Family:
         moved = cursor.inode != seen.key[1]
         if moved or (seen.size, seen.mtime_ns) != (cursor.size, cursor.mtime_ns):
             track.at_end, track.changed_at = False, step.now
-            if moved and cursor.unread:
-                track.promised = cursor.offset + cursor.unread
+            if moved and cursor.unread and not is_packed(cursor.path):
+                cursor.promised = cursor.offset + cursor.unread
+            if moved:
+                cursor.born_ns = 0  # until the file is read
             if not is_packed(seen.path):  # an archive's length is known once it has been read
                 self._check_promise(track, seen.size, step)
             if not is_packed(seen.path) or is_new:
@@ -178,7 +278,8 @@ class Family:
             track.backlog = 0 if track.at_end else _UNTIL_ITS_END
         if cursor.gone_at:
             step.batch.closed_gaps.append(cursor.id)
-        track.seen, track.key, track.missed = seen, seen.key, False
+        track.seen, track.key = seen, seen.key
+        track.missed = track.was_replaced_unseen = False
         cursor.family, cursor.pattern, cursor.path = self.ledger.id, self.found.pattern, path
         cursor.inode, cursor.size, cursor.mtime_ns = seen.key[1], seen.size, seen.mtime_ns
         cursor.gone_at = None
@@ -216,30 +317,22 @@ class Family:
 
     def _check_promise(self, track: Track, length: int, step: Step) -> None:
         cursor = track.cursor
-        if (lost := track.promised - max(length, cursor.offset)) > 0:
+        if (lost := cursor.promised - max(length, cursor.offset)) > 0:
             self._gap(step, f"{cursor.id}-end", lost, _TRUNCATED)
-        track.promised = 0
+        cursor.promised = 0
 
-    def _miss(self, track: Track, step: Step, *, unsure: bool) -> None:
-        cursor, track.seen = track.cursor, None
-        if cursor.gone_at:
-            if step.now - cursor.gone_at > _REMEMBER_GONE:
-                self.tracks.remove(track)
-                step.batch.forgotten_cursors.append(cursor.id)
-            return
-        if unsure:
-            return
-        if any(seen.key[1] == cursor.inode for seen in self._files):
+    def _miss(self, track: Track, step: Step, *, is_overwritten: bool) -> None:
+        cursor = track.cursor
+        if is_overwritten:
             cursor.inode = 0  # it was overwritten, so the same bytes there again are new ones
         step.batch.cursors[cursor.id] = cursor
         if not track.missed:  # a rename may have slipped between two of our looks
             track.missed = self.restless = True
             return
         cursor.gone_at = step.now
-        was_live = cursor.path == self.ledger.id
         if cursor.unread:
             self._gap(step, cursor.id, cursor.unread, "the file was removed or overwritten")
-        elif track.key is None and was_live and any(seen.path == self.path for seen in self._files):
+        elif track.was_replaced_unseen:
             reason = "the file was replaced while Swallowtail was not reading it"
             self._gap(step, cursor.id, None, reason)
 
@@ -259,17 +352,26 @@ class Family:
     def read(self, step: Step, budget: int, *, final: bool) -> int:
         """Oldest file first. Returns how many bytes were taken."""
         consumed = 0
-        for track in self.tracks:
-            if consumed >= budget:
+        for track in [each for each in self._stalled if not each.problem]:
+            consumed += self._read(track, step, final)
+            if not (track.at_end and track.cursor.unread):
+                self._stalled.remove(track)
+            if not track.at_end:
+                self._behind.appendleft(track)
+        while self._behind and consumed < budget:
+            track = self._behind[0]
+            consumed += self._read(track, step, final)
+            if not track.at_end:
                 break
-            if track.seen and (not track.at_end or (track.cursor.unread and not track.problem)):
-                consumed += self._read(track, track.seen, step, final)
-                if not track.at_end:
-                    break
+            self._behind.popleft()
+            if track.cursor.unread:
+                self._stalled.append(track)
         self._update_ledger(step)
         return consumed
 
-    def _read(self, track: Track, seen: Seen, step: Step, final: bool) -> int:
+    def _read(self, track: Track, step: Step, final: bool) -> int:
+        seen = track.seen
+        assert seen is not None
         try:
             return self._take(track, self._handles.open(seen), step, final)
         except OSError as error:  # domain: info - the ledger shows it, and it alerts
@@ -279,13 +381,12 @@ class Family:
 
     def _take(self, track: Track, file: OpenFile, step: Step, final: bool) -> int:
         assert self.found is not None
-        cursor, before = (
-            track.cursor,
-            (track.cursor.offset, track.cursor.unread, track.cursor.first_read),
-        )
+        cursor, before = track.cursor, _progress(track.cursor)
+        file.vouch_for(identity.known_length(cursor))
         if not identity.begins_alike(cursor, head := file.head):
             raise MovedError
         identity.remember_head(cursor, head)
+        cursor.born_ns = file.born_ns
         written = _written(file.mtime_ns, step.now)
         idle = step.now - min(written, track.changed_at or step.now) >= IDLE
         if not cursor.unread and file.says_it_holds(cursor.offset):
@@ -306,7 +407,7 @@ class Family:
         if consumed:
             self.ledger.last_write = max(written, self.ledger.last_write or written)
             step.batch.ledgers[self.ledger.id] = self.ledger
-        if before != (cursor.offset, cursor.unread, cursor.first_read):
+        if before != _progress(cursor):
             step.batch.cursors[cursor.id] = cursor
         return consumed
 
@@ -321,7 +422,7 @@ class Family:
     def _update_ledger(self, step: Step) -> None:
         assert self.found is not None
         ledger = self.ledger
-        problems = {t.cursor.path: t.problem for t in self.tracks if t.seen and t.problem}
+        problems = {t.cursor.path: t.problem for t in self._stalled if t.problem}
         problems |= {printable(path): problem for path, problem in self._problems.items()}
         error = "; ".join(
             problem if path == ledger.id else f"{os.path.basename(path)}: {problem}"
@@ -332,6 +433,17 @@ class Family:
         ):
             ledger.pattern = self.found.pattern
             step.note_problem(ledger, error or None)
+
+
+def _progress(cursor: Cursor) -> tuple[int, ...]:
+    return cursor.offset, cursor.unread, cursor.first_read, cursor.promised, cursor.born_ns
+
+
+def _is_long_gone(cursor: Cursor, now: datetime) -> bool:
+    # A few bytes that were overwritten are recognised only in a copy made just before.
+    is_past_finding = not cursor.inode and cursor.offset < identity.DISTINCTIVE
+    patience = JUST_GONE if is_past_finding else _REMEMBER_GONE
+    return cursor.gone_at is not None and now - cursor.gone_at > patience
 
 
 def _written(mtime_ns: int, now: datetime) -> datetime:

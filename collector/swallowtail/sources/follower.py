@@ -1,15 +1,22 @@
 """Follows the sources' files. One step is separate from the loop that repeats it."""
 
 import os
+import time
+from collections import OrderedDict
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.sources import identity
+from swallowtail.sources.adoption import Adoption
+from swallowtail.sources.changes import PollTimer
 from swallowtail.sources.content import Handles, MovedError, OpenFile
-from swallowtail.sources.discovery import Discovery, Seen, Wanted, discover, look, printable
+from swallowtail.sources.discovery import Discovery, Seen, Wanted, discover, family_of, printable
 from swallowtail.sources.family import Family
-from swallowtail.sources.pairing import DISTINCTIVE, Track
+from swallowtail.sources.pairing import Track
 from swallowtail.sources.tail import Step
+
+Queue = OrderedDict[Family, None]
 
 
 class Follower:
@@ -24,10 +31,16 @@ class Follower:
             if cursor.bookmark is None:
                 self._family(cursor.family).tracks.append(Track(cursor))
         self._wanted = Wanted()
-        self._followed: list[Family] = []
-        self._busy: list[Family] = []  # the rest cost one `stat` a file at each step
+        self._followed: dict[str, Family] = {}  # by path
         self._first_read: set[Family] = set()
-        self._turn = 0
+        self._settling: set[Family] = set()
+        # Families with something to read. Each queue gets a chunk in turn, so that a live line
+        # waits neither for a huge file nor for thousands of small ones.
+        self._live: Queue = OrderedDict()
+        self._small: Queue = OrderedDict()
+        self._large: Queue = OrderedDict()
+        self._adoption: Adoption | None = None
+        self._poll = PollTimer()
         self.is_unsteady = False
         self.discovery = Discovery()
 
@@ -37,49 +50,48 @@ class Follower:
     def families(self, patterns: Collection[str] | None = None) -> list[Family]:
         return [
             family
-            for family in self._followed
+            for family in self._followed.values()
             if patterns is None or (family.found and not family.found.via.isdisjoint(patterns))
         ]
 
     @property
     def has_more(self) -> bool:
         """Whether the next step has work even if nothing more is written."""
-        return self.is_unsteady or any(each.has_more or each.is_settling for each in self._busy)
+        return bool(self.is_unsteady or self._settling or any(self._queues()))
 
     @property
     def is_catching_up(self) -> bool:
-        return any(each.is_catching_up for each in self._busy)
+        return any(family.is_catching_up for queue in self._queues() for family in queue)
 
-    def step(self, step: Step, wanted: Wanted, *, thorough: bool = True) -> None:
-        """Unless `thorough`, globs are expanded again only if a folder has changed."""
-        changed = self.is_unsteady or wanted != self._wanted
-        if thorough or changed or not self.discovery.is_current():
-            self._discover(step, wanted)
+    def step(
+        self,
+        step: Step,
+        wanted: Wanted,
+        *,
+        thorough: bool = True,
+        touched: Collection[str] | None = None,
+    ) -> None:
+        """Look for changes, and read.
+
+        Unless `thorough`, globs are expanded again only if a folder has changed. Given `touched`,
+        the paths known to have been written, other files are looked at only when a poll is due.
+        """
+        is_stale = thorough or self.is_unsteady or wanted != self._wanted
         self.is_unsteady = False
-        before, self._busy, ready = set(self._busy), [], []
-        for family in self._followed:
-            has_changed = family.look()
-            if not has_changed and family not in before:
-                continue
-            try:
-                if has_changed:
-                    family.pair(step, self._adopt, first_read=family in self._first_read)
-                    self._first_read.discard(family)
-                if family.has_more or family.unread:
-                    ready.append(family)
-            except MovedError:  # domain: info - the next step looks again
-                self.is_unsteady = True
-            if family.has_more or family.unread or family.restless:
-                self._busy.append(family)
-        step.classifier.expect(sum(family.unread for family in ready if family.has_more))
-        self._read(step, ready, wanted.final)
-        while (
-            step.has_room and not self.is_unsteady and (ready := [f for f in ready if f.has_more])
-        ):
-            self._read(step, ready, wanted.final)
+        if is_stale or touched is None or self._poll.is_due:
+            self._look_at_all(step, wanted, rediscover=is_stale)
+        else:
+            self._look_at(touched, step)
+        step.classifier.expect(sum(each.unread for queue in self._queues() for each in queue))
+        self._read(step)
+        while step.has_room and not self.is_unsteady and any(self._queues()):
+            self._read(step)
 
     def close(self) -> None:
         self._handles.close()
+
+    def _queues(self) -> tuple[Queue, ...]:
+        return self._live, self._small, self._large
 
     def _family(self, path: str) -> Family:
         id = printable(path)
@@ -87,6 +99,64 @@ class Follower:
             self._families[id] = Family(path, self._ledgers.get(id), self._handles)
         self._families[id].path = path
         return self._families[id]
+
+    def _look_at_all(self, step: Step, wanted: Wanted, *, rediscover: bool) -> None:
+        if rediscover or not self.discovery.is_current():
+            self._discover(step, wanted)
+        began, cpu_before = time.monotonic(), time.thread_time()
+        changed = [family for family in self._followed.values() if family.look()]
+        self._poll.polled(began, time.thread_time() - cpu_before)
+        unsteady = {family for family in changed if not self._pair(family, step)}
+        for family in self._followed.values():
+            if family not in unsteady:
+                self._enqueue(family, step)
+
+    def _look_at(self, paths: Collection[str], step: Step) -> None:
+        doubtful = set(self._settling)
+        for path in map(self.discovery.real_path, paths):
+            family = self._followed.get(family_of(path))
+            if family and family.follow_append(path, step):
+                self._enqueue(family, step)
+            elif family:
+                doubtful.add(family)
+        # More than an append may be a rotation, whose new files must be known before pairing.
+        if not self.discovery.is_current({os.path.dirname(each.path) for each in doubtful}):
+            self._look_at_all(step, self._wanted, rediscover=True)
+            return
+        for family in doubtful:
+            if not family.look() or self._pair(family, step):
+                self._enqueue(family, step)
+
+    def _pair(self, family: Family, step: Step) -> bool:
+        """Return whether the family's files held still."""
+        try:
+            family.pair(step, partial(self._adopt, step), first_read=family in self._first_read)
+        except MovedError:  # domain: info - the next step looks again
+            self.is_unsteady = True
+            self._dequeue(family)
+            return False
+        self._first_read.discard(family)
+        self._settling.discard(family)
+        if family.is_settling:
+            self._settling.add(family)
+        return True
+
+    def _enqueue(self, family: Family, step: Step) -> None:
+        if not family.is_readable:
+            return
+        if family.unread >= step.chunk // 4:
+            queue = self._large
+        elif family.is_catching_up:
+            queue = self._small
+        else:
+            queue = self._live
+        if family not in queue:
+            self._dequeue(family)
+            queue[family] = None
+
+    def _dequeue(self, family: Family) -> None:
+        for queue in self._queues():
+            queue.pop(family, None)
 
     def _discover(self, step: Step, wanted: Wanted) -> None:
         # A file stays followed when its name goes, as the old target of a symlink does.
@@ -97,22 +167,29 @@ class Follower:
             if not track.cursor.gone_at
         }
         self.discovery, self._wanted = discover(wanted, sorted(known)), wanted
-        before, self._followed = self._followed, []
+        self._adoption = None
+        before, self._followed = self._followed, {}
         for path, found in self.discovery.families.items():
-            family = self._family(path)
+            family = self._followed[path] = self._family(path)
             if not found.via <= self._states.keys():
                 self._first_read.add(family)
-            found.paths.update(t.seen.path for t in family.tracks if t.seen and t.seen.path)
-            family.restless = (
-                family.restless or not family.found or family.found.source != found.source
-            )
-            family.found = found
-            self._followed.append(family)
-        for family in set(before) - set(self._followed):
-            family.leave()
+            family.assign(found)
+        for path in before.keys() - self._followed.keys():
+            before[path].leave()
+            self._dequeue(before[path])
+            self._settling.discard(before[path])
         patterns = {pattern for source in wanted.sources for pattern in source.paths}
+        self._note_unfollowed(step, patterns)
         for pattern in patterns | {found.pattern for found in self.discovery.families.values()}:
             self._note_match(step, pattern)
+
+    def _note_unfollowed(self, step: Step, patterns: set[str]) -> None:
+        """Say in its ledger why a log that these patterns once found is not among the followed."""
+        followed = {family.ledger.id for family in self._followed.values()}
+        for id, ledger in (self._ledgers | self.ledgers()).items():
+            is_explained = id in followed or ledger.deleted_at or ledger.is_dropped
+            if ledger.pattern in patterns and not is_explained:
+                self._family(id).explain_absence(step)
 
     def _note_match(self, step: Step, pattern: str) -> None:
         state = self._states.get(pattern)
@@ -122,56 +199,33 @@ class Follower:
             state.unmatched_since = step.now if unmatched else None
             step.batch.sources[pattern] = state
 
-    def _read(self, step: Step, ready: list[Family], final: Collection[str]) -> None:
-        """Files with little to read go first; the others take turns with what is left."""
-        small = sorted(
-            (each for each in ready if each.unread < step.chunk // 4), key=lambda f: f.unread
-        )
-        large = [each for each in ready if each.unread >= step.chunk // 4]
-        self._turn += 1
-        turn = self._turn % len(large) if large else 0
-        for queue in (small, large[turn:] + large[:turn]):
+    def _read(self, step: Step) -> None:
+        """Read one chunk's worth from each queue. A family with more goes to the back."""
+        for queue in self._queues():
             budget = step.chunk
-            for family in queue:
-                assert family.found is not None
+            for _ in range(len(queue)):
                 if budget <= 0:
                     break
-                try:
-                    budget -= family.read(
-                        step, budget, final=not family.found.via.isdisjoint(final)
-                    )
-                except MovedError:  # domain: info - the next step looks again
-                    self.is_unsteady = True
-                    family.distrust()
-                step.note_write(self._states[family.found.pattern], family.ledger.last_write)
+                family, _ = queue.popitem(last=False)
+                budget -= self._read_family(family, step, budget)
+                if family.has_more:
+                    self._enqueue(family, step)
 
-    def _adopt(self, family: Family, seen: Seen, file: OpenFile) -> Track | None:
-        """A cursor whose file has been moved here from another family."""
-        name, head = os.path.basename(seen.path), file.head
-        for other in self._families.values():
-            for track in other.tracks if other is not family else ():
-                cursor = track.cursor
-                likely = cursor.inode == seen.key[1] or cursor.offset >= DISTINCTIVE
-                if not (likely or (cursor.offset and cursor.path.endswith(os.sep + name))):
-                    continue
-                if (
-                    identity.begins_alike(cursor, head)
-                    and _has_left(track, seen)
-                    and identity.holds(file, cursor)
-                ):
-                    other.give_up(track)
-                    return track
-        return None
+    def _read_family(self, family: Family, step: Step, budget: int) -> int:
+        assert family.found is not None
+        is_final = not family.found.via.isdisjoint(self._wanted.final)
+        try:
+            consumed = family.read(step, budget, final=is_final)
+        except MovedError:  # domain: info - the next step looks again
+            self.is_unsteady = True
+            family.distrust()
+            consumed = 0
+        step.note_write(self._states[family.found.pattern], family.ledger.last_write)
+        return consumed
 
-
-def _has_left(track: Track, new_home: Seen) -> bool:
-    cursor = track.cursor
-    if track.seen and track.seen.key != new_home.key and track.seen.path:
-        return False
-    if cursor.gone_at:
-        return cursor.offset >= DISTINCTIVE or cursor.mtime_ns == new_home.mtime_ns
-    try:
-        old_home = look(cursor.path, False)
-    except OSError:  # domain: info - it may well be there still
-        return False
-    return old_home is None or old_home.key[1] != cursor.inode or old_home.key == new_home.key
+    def _adopt(self, step: Step, family: Family, seen: Seen, file: OpenFile) -> Track | None:
+        assert family.found is not None
+        if self._adoption is None:
+            self._adoption = Adoption(self._families.values())
+        is_stamped = partial(identity.is_stamped, step.classifier.parser(family.found.source))
+        return self._adoption.take(family, seen, file, is_stamped)

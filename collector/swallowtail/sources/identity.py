@@ -1,12 +1,22 @@
 """Whether a file holds the bytes that a cursor has read. Names and inodes are only hints."""
 
+import re
+from collections.abc import Callable
 from zlib import crc32
 
 from swallowtail.model.reading import Cursor
-from swallowtail.sources.content import OpenFile
+from swallowtail.parsing.chunks import Parser
+from swallowtail.sources.content import MovedError, OpenFile
+from swallowtail.sources.discovery import Seen, printable
+from swallowtail.sources.rotation import is_packed
 
 TAIL = 256
+# Fewer bytes than this can be equal by chance, as the first lines of two runs of one job are.
+DISTINCTIVE = 1024
 _REMEMBERED_LINES = 64
+_RECURRING_STAMP = re.compile(r"\d\d?:\d\d(?::\d\d)?|\d{4}-\d\d-\d\d")  # a time, or a day
+
+IsStamped = Callable[[OpenFile], bool]
 
 
 def remember_head(cursor: Cursor, head: bytes) -> None:
@@ -19,6 +29,47 @@ def remember_head(cursor: Cursor, head: bytes) -> None:
         cursor.head_lines = "".join(sums)
 
 
+def first_line(head: bytes) -> str:
+    """Return the checksum of a file's first line, or "" if that is not whole."""
+    end = head.find(b"\n") + 1
+    return f"{crc32(head[:end]):08x}" if end else ""
+
+
+def first_line_of(cursor: Cursor) -> str:
+    return cursor.head_lines[:8]
+
+
+def known_length(cursor: Cursor) -> int:
+    """Return how long the cursor's log is known to be, from reading it or seeing it unpacked."""
+    return max(cursor.offset, cursor.promised, 0 if is_packed(cursor.path) else cursor.size)
+
+
+def is_same_inode(file: OpenFile, cursor: Cursor) -> bool:
+    """Whether it is the very file that the cursor was last in, as far as can be told."""
+    is_reborn = cursor.born_ns and file.born_ns and cursor.born_ns != file.born_ns
+    return file.key[1] == cursor.inode and not is_reborn
+
+
+def is_stamped(parser: Parser, file: OpenFile) -> bool:
+    """Whether its lines carry their own times, so that equal bytes mean the same events."""
+    records = parser.parse(file.head).records
+    stamps = (stamp for each in records for stamp in (each.stamp, each.outer_stamp) if stamp)
+    return any(not _RECURRING_STAMP.fullmatch(str(stamp)) for stamp in stamps)
+
+
+def was_written_again(seen: Seen, file: OpenFile, cursor: Cursor) -> bool:
+    """Whether the cursor's file has been written since, and is no longer for it."""
+    is_in_place = printable(seen.path) == cursor.path and seen.size == cursor.size
+    if not is_in_place or not 0 < cursor.mtime_ns < seen.mtime_ns or file.compressed:
+        return False
+    if seen.is_touched and is_same_inode(file, cursor):
+        return False
+    file.finish_writes()
+    if (file.size, file.mtime_ns) != (seen.size, seen.mtime_ns):
+        raise MovedError  # it was an append, caught between its two halves
+    return True
+
+
 def begins_alike(cursor: Cursor, head: bytes) -> bool:
     return len(head) >= cursor.head_length and crc32(head[: cursor.head_length]) == cursor.head_crc
 
@@ -27,6 +78,7 @@ def holds(file: OpenFile, cursor: Cursor) -> bool:
     """The same first bytes, and the same bytes just before the position."""
     if not begins_alike(cursor, file.head):
         return False
+    file.vouch_for(known_length(cursor))
     if not cursor.unread and file.says_it_holds(cursor.offset):
         return True
     length = min(TAIL, cursor.offset)

@@ -3,21 +3,22 @@
 import os
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from zlib import crc32
 
 from swallowtail.model.reading import Cursor
-from swallowtail.sources import codecs, identity
+from swallowtail.sources import identity
 from swallowtail.sources.content import Handles, MovedError, OpenFile
-from swallowtail.sources.discovery import FileKey, Seen, look
-from swallowtail.sources.rotation import is_packed, read_name
+from swallowtail.sources.discovery import FileKey, Seen, look, printable
+from swallowtail.sources.identity import DISTINCTIVE, IsStamped
+from swallowtail.sources.rotation import is_packed, may_be_rotation, read_name
 from swallowtail.sources.tail import Tail
 
-# Fewer bytes than this can be equal by chance, as the first lines of two runs of one job are.
-DISTINCTIVE = 1024
-_JUST_GONE = timedelta(minutes=1)
+JUST_GONE = timedelta(minutes=1)
 _MTIME_TICK_NS = 50_000_000  # within one tick, a file can change and keep its mtime
 
 
@@ -29,7 +30,7 @@ class Track(Tail):
         self.seen: Seen | None = None
         self.key: FileKey | None = None  # of the last file that it was in
         self.missed = False  # it was in no file at the last look
-        self.promised = 0  # how many bytes it was seen to have before it changed files
+        self.was_replaced_unseen = False  # by another file, before this process looked
         self.at_end = False
         self.changed_at: datetime | None = None
         self.problem: str | None = None
@@ -46,19 +47,25 @@ class Pairing:
     now: datetime
     siblings_after_ns: int
     adopt: Callable[[Seen, OpenFile], Track | None]  # a cursor from another family
+    is_stamped: IsStamped
+    inodes_in: Callable[[str], dict[int, str]]  # a folder's paths
     pairs: dict[Track, Seen] = field(default_factory=dict)
     rewound: dict[Track, OpenFile] = field(default_factory=dict)
-    new: list[Track] = field(default_factory=list)
+    new: set[Track] = field(default_factory=set)
+    repeated: set[Track] = field(default_factory=set)  # their files were written again, alike
     problems: dict[str, str] = field(default_factory=dict)
     unsure: bool = False  # a file could not be read, and may hold a cursor that seems lost
 
     def run(self) -> None:
         self._free = {seen.key: seen for seen in self.files}
-        by_inode = {seen.key[1]: seen for seen in self.files}
+        self._by_inode = {seen.key[1]: seen for seen in self.files}
+        self._live = next((seen for seen in self.files if seen.path == self.family), None)
+        # What a new file may be a copy of: by their unpacked names, or under "" if being written.
+        self._originals: dict[str, list[Track]] = defaultdict(list)
         # Where two cursors fit one file, the one that has read further is the better fit.
         order = sorted(self.tracks, key=lambda t: (t.cursor.gone_at is not None, -t.cursor.offset))
         for track in order:
-            seen = by_inode.get(track.cursor.inode)
+            seen = self._by_inode.get(track.cursor.inode)
             if seen and is_packed(seen.path) and not is_packed(track.cursor.path):
                 continue  # the inode was reused, perhaps for half an archive of the same bytes
             if seen and seen.key in self._free and self._still_holds(seen, track):
@@ -67,6 +74,7 @@ class Pairing:
             for track in order:
                 if track not in self.pairs and (seen := find(track)):
                     self._pair(track, seen)
+        self._lost = [t for t in self.tracks if t not in self.pairs and not t.cursor.gone_at]
         # The live file first: whatever is a copy of it is then known for one.
         for seen in sorted(
             self._free.values(), key=lambda s: (s.path != self.family, is_packed(s.path))
@@ -76,6 +84,19 @@ class Pairing:
     def _pair(self, track: Track, seen: Seen) -> None:
         self.pairs[track] = seen
         self._free.pop(seen.key, None)
+        self._originals["" if seen.path == self.family else _unpacked(seen)].append(track)
+
+    def _free_live(self) -> Seen | None:
+        return self._live if self._live and self._live.key in self._free else None
+
+    def _holds(self, seen: Seen, file: OpenFile, track: Track) -> bool:
+        if not identity.holds(file, track.cursor):
+            return False
+        # Lines without a time say the same each time that the failure happens.
+        if identity.was_written_again(seen, file, track.cursor) and not self.is_stamped(file):
+            self.repeated.add(track)
+            return False
+        return True
 
     def _open(self, seen: Seen) -> OpenFile | None:
         try:
@@ -90,26 +111,42 @@ class Pairing:
         if unchanged and abs(time.time_ns() - seen.mtime_ns) > _MTIME_TICK_NS:
             return True
         file = self._open(seen)
-        if file is None or not identity.holds(file, cursor):
+        if not (file and identity.is_same_inode(file, cursor) and self._holds(seen, file, track)):
             return False
         return unchanged or seen.path == self.family or not self._fits_by_chance(seen, file, cursor)
 
     def _rotated(self, track: Track) -> Iterator[tuple[Seen, OpenFile]]:
         cursor = track.cursor
-        if (
-            cursor.gone_at
-            and cursor.offset < DISTINCTIVE
-            and self.now - cursor.gone_at > _JUST_GONE
-        ):
+        if cursor.gone_at and cursor.offset < DISTINCTIVE and self.now - cursor.gone_at > JUST_GONE:
             return
-        for seen in sorted(self._free.values(), key=lambda seen: is_packed(seen.path)):
-            if seen.path != self.family and seen.size and (file := self._open(seen)):
+        for seen in self._siblings_like(cursor):
+            file = self._open(seen) if seen.key in self._free else None
+            if file and self._may_have_become(cursor, seen, file):
                 yield seen, file
+
+    def _may_have_become(self, cursor: Cursor, seen: Seen, file: OpenFile) -> bool:
+        is_rotation = may_be_rotation(cursor.path, printable(seen.path))
+        return is_rotation or seen.mtime_ns == cursor.mtime_ns or self.is_stamped(file)
+
+    def _siblings_like(self, cursor: Cursor) -> list[Seen]:
+        """Return the siblings whose first line does not rule them out, the unpacked first."""
+        first_line, index = identity.first_line_of(cursor), self._siblings_by_first_line
+        keys = (first_line, "") if first_line else tuple(index)
+        siblings = (seen for key in keys for seen in index.get(key, ()))
+        return sorted(siblings, key=lambda seen: is_packed(seen.path))
+
+    @cached_property
+    def _siblings_by_first_line(self) -> dict[str, list[Seen]]:
+        index = defaultdict(list)
+        for seen in self._free.values():
+            if seen.path != self.family and seen.size and (file := self._open(seen)):
+                index[identity.first_line(file.head)].append(seen)
+        return index
 
     def _copy(self, track: Track) -> Seen | None:
         cursor = track.cursor
         for seen, file in self._rotated(track):
-            if identity.holds(file, cursor) and not self._fits_by_chance(seen, file, cursor):
+            if self._holds(seen, file, track) and not self._fits_by_chance(seen, file, cursor):
                 return seen
         return None
 
@@ -117,39 +154,47 @@ class Pairing:
         """Many files begin with the same half line, and this one only repeats another."""
         if cursor.offset >= DISTINCTIVE or cursor.head_lines:
             return False
-        live = next((each for each in self._free.values() if each.path == self.family), None)
+        live = self._free_live()
         original = self._open(live) if live and live.size else None
         return bool(original and identity.is_prefix(file, original)) or self._is_shadow(seen, file)
 
     def _stray(self, track: Track) -> Seen | None:
         """Renamed to something that rotation would not call it."""
-        folder = os.path.dirname(self.family)
-        seen = _with_inode(folder, track.cursor.inode) if self._has_left(track) else None
+        cursor = track.cursor
+        if not self._has_left(track):
+            return None
+        seen = _look_quietly(self.inodes_in(os.path.dirname(self.family)).get(cursor.inode))
         file = self._open(seen) if seen else None
-        return seen if file and identity.holds(file, track.cursor) else None
+        if file and identity.is_same_inode(file, cursor) and identity.holds(file, cursor):
+            return seen
+        return None
 
     def _held(self, track: Track) -> Seen | None:
         """Deleted, or moved far away, while we held it open."""
-        file = self.handles.held(track.key) if self._has_left(track) else None
+        is_here = track.key is not None and track.key[1] in self._by_inode
+        file = self.handles.held(track.key) if self._has_left(track) and not is_here else None
         if file is None or not identity.holds(file, track.cursor):
             return None
         return Seen("", file.key, file.size, file.mtime_ns, False)
 
     def _has_left(self, track: Track) -> bool:
         cursor = track.cursor
-        return not cursor.gone_at and all(seen.key[1] != cursor.inode for seen in self.files)
+        return not cursor.gone_at and cursor.inode not in self._by_inode
 
     def _rewritten(self, track: Track) -> Seen | None:
         """Replaced by a file that has the same bytes and more, as an editor or rsync leaves it."""
-        live = next((seen for seen in self._free.values() if seen.path == self.family), None)
-        if not live or (
-            (track.missed or track.cursor.gone_at) and track.cursor.offset < DISTINCTIVE
-        ):
+        cursor, live = track.cursor, self._free_live()
+        was_seen_absent = track.missed or cursor.gone_at is not None
+        if not live or (was_seen_absent and cursor.offset < DISTINCTIVE):
             return None
         file, old = self._open(live), self.handles.held(track.key)
-        if file and old and not identity.is_prefix(old, file):
+        if file is None or (old and not identity.is_prefix(old, file)):
             return None  # the two only begin alike
-        return live if file and identity.holds(file, track.cursor) else None
+        if not self._holds(live, file, track):
+            return None
+        # After it was seen empty or absent, only its times can show that the bytes are old.
+        is_old = live.mtime_ns == cursor.mtime_ns or self.is_stamped(file)
+        return None if was_seen_absent and not is_old else live
 
     def _shorter_copy(self, track: Track) -> Seen | None:
         for seen, file in self._rotated(track):
@@ -170,14 +215,14 @@ class Pairing:
         if not wanted or not seen.size or not (file := self._open(seen)):
             return
         head = file.head
-        if codecs.is_binary(head):
+        if file.is_binary:
             self.problems[seen.path] = 'it is a binary file or a tar; unpack it, or "exclude" it'
             return
         if not is_live and (file.size, file.mtime_ns) != (seen.size, seen.mtime_ns):
             raise MovedError
         if not is_live and self._is_shadow(seen, file):
             return
-        lost = [t for t in self.tracks if t not in self.pairs and not t.cursor.gone_at]
+        lost = self._lost
         if (
             file.compressed
             and lost
@@ -194,16 +239,14 @@ class Pairing:
                 Cursor(id=secrets.token_hex(8), family="", pattern="", path="", tail_crc=crc32(b""))
             )
             identity.remember_head(track.cursor, head)
-            self.new.append(track)
+            self.new.add(track)
         self._pair(track, seen)
 
     def _is_shadow(self, seen: Seen, file: OpenFile) -> bool:
         """A copy in the making, or an archive beside its original."""
-        unpacked = read_name(os.path.basename(seen.path)).unpacked
-        for track, other in self.pairs.items():
-            is_twin = read_name(os.path.basename(other.path)).unpacked == unpacked
-            if not (is_twin or other.path in (self.family, "")):
-                continue
+        for track in (*self._originals[_unpacked(seen)], *self._originals[""]):
+            other = self.pairs[track]
+            is_twin = _unpacked(other) == _unpacked(seen)
             original = self.handles.open(other)
             if identity.is_prefix(file, original):
                 # Two runs of a job can write the same bytes, but a copy is not the older file.
@@ -217,10 +260,12 @@ class Pairing:
         return False
 
 
-def _with_inode(folder: str, inode: int) -> Seen | None:
+def _unpacked(seen: Seen) -> str:
+    return read_name(os.path.basename(seen.path)).unpacked
+
+
+def _look_quietly(path: str | None) -> Seen | None:
     try:
-        with os.scandir(folder) as entries:
-            path = next((entry.path for entry in entries if entry.inode() == inode), None)
         return look(path, False) if path else None
     except OSError:  # domain: info - then the file is not there to be found
         return None

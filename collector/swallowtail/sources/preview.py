@@ -16,7 +16,6 @@ from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Ledger
 from swallowtail.parsing.records import Record
-from swallowtail.sources import codecs
 from swallowtail.sources.content import OpenFile
 from swallowtail.sources.discovery import Wanted, discover, family_of, printable
 from swallowtail.sources.rotation import service_name
@@ -72,7 +71,7 @@ def preview(config: Config, path: str, now: datetime) -> Iterator[Explained]:
     except OSError as error:
         raise SwallowtailError(f"{path}: {error.strerror}.") from None
     try:
-        if codecs.is_binary(file.head):
+        if file.is_binary:
             raise SwallowtailError(f"{path}: it is a binary file, and no log.")
         source = lent.source if lent else Source(paths=("preview",))
         written = min(now, datetime.fromtimestamp(file.mtime_ns / 1e9, UTC))

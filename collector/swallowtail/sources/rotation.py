@@ -1,15 +1,17 @@
 """How rotation names a log's older files."""
 
+import os
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 _PACKED = re.compile(r"\.(?:gz|zst|zstd|bz2|xz)$", re.IGNORECASE)
-_DATE = r"(?:19|20)\d\d-?\d\d-?\d\d(?:[-_T.]?\d[\d:.-]*?)?"
+_DATE = r"(?P<date>(?:19|20)\d\d-?\d\d-?\d\d(?:[-_T.]?\d[\d:.-]*?)?)"
 _EXTENSION = r"(?P<extension>\.[A-Za-z]\w{0,5})"
 _ROTATED = [
     re.compile(pattern)
     for pattern in (
+        r"(?P<stem>.+)-\d{10}\.backup",  # logrotate found the writer's new file in its way
         rf"(?P<stem>.+?)[._-]{_DATE}",  # app.log-20260101, app.log.2026-01-01_03
         r"(?P<stem>.*\D)\.(?P<number>\d{1,4})",  # app.log.1
         r"(?P<stem>.+\.\w+)(?:\.old|\.bak|-\d{10})",
@@ -23,17 +25,29 @@ class Name(NamedTuple):
     live: str  # the name of the file that is being written
     number: int | None
     unpacked: str
+    date: str = ""
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=100_000)
 def read_name(name: str) -> Name:
     unpacked = _PACKED.sub("", name) or name
     for pattern in _ROTATED:
         if found := pattern.fullmatch(unpacked):
             parts = found.groupdict()
             number = int(parts["number"]) if parts.get("number") else None
-            return Name(parts["stem"] + parts.get("extension", ""), number, unpacked)
+            live = parts["stem"] + parts.get("extension", "")
+            return Name(live, number, unpacked, parts.get("date", ""))
     return Name(unpacked, None, unpacked)
+
+
+def may_be_rotation(old_path: str, new_path: str) -> bool:
+    """Whether rotation could give this new name to a file that had the old one."""
+    new_name = os.path.basename(new_path)
+    old, new = read_name(os.path.basename(old_path)), read_name(new_name)
+    if new_name == new.live:
+        return False
+    # A dated file may get a number or be packed, but another date is another day's log.
+    return new.live == old.unpacked or (new.live == old.live and new.date.startswith(old.date))
 
 
 def is_packed(path: str) -> bool:

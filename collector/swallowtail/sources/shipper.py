@@ -12,7 +12,7 @@ from swallowtail.sources.discovery import Wanted
 from swallowtail.sources.follower import Follower
 from swallowtail.sources.journal import Journal
 from swallowtail.sources.streams import Pipe, Stream
-from swallowtail.sources.tail import CHUNK, Step
+from swallowtail.sources.tail import CHUNK, Identify, Step
 
 STDIN = "stdin"
 
@@ -39,6 +39,7 @@ class Shipper:
         self._streams: list[Stream] = []
         self._starting = True
         self.is_awaited: Callable[[], bool] = lambda: False
+        self.identify: Identify | None = None
 
     @property
     def has_more(self) -> bool:
@@ -82,11 +83,18 @@ class Shipper:
         )
 
     def step(
-        self, classifier: Classifier, wanted: Wanted, now: datetime, *, thorough: bool = True
+        self,
+        classifier: Classifier,
+        wanted: Wanted,
+        now: datetime,
+        *,
+        thorough: bool = True,
+        touched: Collection[str] | None = None,
     ) -> Batch:
         step = Step(classifier, self._ids, now, Batch(), self._chunk, self._starting)
         step.is_awaited, self._starting = self.is_awaited, False
-        self.files.step(step, wanted, thorough=thorough)
+        step.identify = self.identify
+        self.files.step(step, wanted, thorough=thorough, touched=touched)
         journals = [each for each in wanted.sources if each.type == "journal"]
         self._step_journals(step, journals, wanted.final)
         for stream in self._streams:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
@@ -22,6 +23,8 @@ from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Flaw, FlawCount, Ledger, Provisional, SourceState
 from swallowtail.parsing.abridge import Abridger
 from swallowtail.parsing.jsonlines import read_object
+from swallowtail.parsing.lines import Lines
+from swallowtail.sources import discovery
 from swallowtail.sources.content import MovedError
 from swallowtail.sources.identity import TAIL, begins_alike
 from swallowtail.sources.past_writes import past_writes
@@ -33,6 +36,9 @@ _MAX_OPEN_BYTES = 2 << 20  # an unfinished record is not read again and again be
 _FULL_BATCH = 122_880  # DuckDB writes this many rows straight to the file, and not twice
 _HURRIED_READ, _USUAL_READ, _LONGEST_READ = 0.15, 0.7, 2.0  # seconds
 _LONG_LINE_STEP = 64 << 20
+_MANY_LINES = 10_000  # more are quicker found in bulk
+
+Identify = Callable[[Cursor, bytes, list[Event]], None]
 
 
 class Content(Protocol):
@@ -51,7 +57,12 @@ class Step:
     chunk: int = CHUNK
     starting: bool = False  # the first step of this process
     is_awaited: Callable[[], bool] = lambda: False  # something else has been written meanwhile
+    identify: Identify | None = None  # gives new events their ids, in place of `ids`
     has_live_lines: bool = False
+    # Each folder is listed once, however many of its files have gone.
+    inodes_in: Callable[[str], dict[int, str]] = dataclasses.field(
+        default_factory=lambda: cache(discovery.inodes_in)
+    )
     began: float = dataclasses.field(default_factory=time.monotonic)
 
     @property
@@ -194,6 +205,8 @@ class Tail:
         reading = step.classifier.read(chunk, origin)
         if origin.catch_up and (times := past_writes(chunk, origin)):
             step.batch.past_writes.setdefault(ledger.id, []).extend(times)
+        if step.identify:
+            step.identify(cursor, chunk, reading.events)
         step.has_live_lines |= not self.is_catching_up and len(chunk) < step.chunk // 2
         is_sparse = len(chunk) > max(CHUNK // 2, reading.size * _SPARSE)
         self._stride = _SPARSE_STRIDE if is_sparse else 1
@@ -266,6 +279,8 @@ def _is_whole_json(line: bytes) -> bool:
 
 
 def _size_of_last(chunk: bytes, lines: int) -> int:
+    if lines > _MANY_LINES:
+        return len(chunk) - Lines(chunk[:-1]).start_of_last(lines)
     position = len(chunk)
     for _ in range(lines):
         position = chunk.rfind(b"\n", 0, max(position - 1, 0)) + 1
