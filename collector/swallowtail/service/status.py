@@ -101,7 +101,7 @@ def _damage(rows: Rows) -> list[Finding]:
             advice=f"Resolve {alert.id} when it has been dealt with.",
         )
         for alert in stored.open_alerts(rows, "pipeline")
-        if alert.subject == DAMAGED_STORE
+        if alert.subject.startswith(DAMAGED_STORE)
     ]
 
 

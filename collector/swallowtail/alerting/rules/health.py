@@ -13,7 +13,7 @@ from swallowtail.health.sources import assess
 from swallowtail.health.whole import stuck_summary
 from swallowtail.model.alerts import Alert
 
-DAMAGED_STORE = "damaged store"  # resolved by a person, unlike the rest
+DAMAGED_STORE = "damaged store"  # how the subjects begin that only a person resolves
 _LOGS_A_SECOND = 500  # with more logs than this, looking less often keeps the cost level
 _WHY_ENDED = {
     "source-silent": "It is writing again, or is no longer expected.",
@@ -46,7 +46,7 @@ def on_tick(context: Context, facts: Facts) -> None:
     def is_out_of_sight(feed: str | None) -> bool:
         return not facts.resident and feed is not None and feed not in in_sight
 
-    standing = {("pipeline", DAMAGED_STORE)}
+    standing = set()
     for finding in found:
         if not finding.rule or is_out_of_sight(finding.feed):
             continue
@@ -56,7 +56,9 @@ def on_tick(context: Context, facts: Facts) -> None:
                 fire(context, _signal(context, finding.rule, finding))
 
     def holds(rule: str, alert: Alert) -> bool:
-        return (rule, alert.subject) in standing or is_out_of_sight((alert.memo or {}).get("feed"))
+        if (rule, alert.subject) in standing or alert.subject.startswith(DAMAGED_STORE):
+            return True
+        return is_out_of_sight((alert.memo or {}).get("feed"))
 
     for rule, why in _WHY_ENDED.items():
         end_unless(context, rule, partial(holds, rule), why)
@@ -85,8 +87,7 @@ def _observations(context: Context, facts: Facts) -> Observations:
 
 def _of_process(context: Context, facts: Facts) -> Iterator[Finding]:
     """Yield the problems that are no source's: stuck deliveries, and the collector's own."""
-    stuck = [each for each in context.state.outbox if each.stuck]
-    for receiver, oldest in {each.receiver: each for each in reversed(stuck)}.items():
+    for receiver, oldest in context.state.outbox.stuck().items():
         yield Finding(
             summary=stuck_summary(receiver),
             condition="stuck",
