@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 
-from swallowtail.alerting.specimens import repeats
 from swallowtail.model.alerts import Alert, Specimen
 from swallowtail.review import kinds
 from swallowtail.review.dossier import Dossier, error_of
@@ -19,14 +18,14 @@ WATCH_RULES = ("source-silent", "pipeline", "stopgap-review")
 def corruption(dossier: Dossier) -> Iterator[Finding]:
     """A family stays a finding while a recurrence would still count as a repeat."""
     evidence, rules = dossier.evidence, dossier.config.settings.rules
-    within, quiet = rules.corruption_repeat.within, rules.corruption.ends_after_quiet
+    within = rules.corruption_repeat.within
     families = defaultdict(list)
     for specimen in evidence.specimens:
         families[specimen.engine].append(specimen)
     for family in families.values():
         ids, last = {each.id for each in family}, max(each.last_seen for each in family)
         alerts = [each for each in evidence.alerts if each.specimen in ids]
-        repeated = any(repeats(each, family, within, quiet) for each in family[-10:])
+        repeated = any(each.repeat for each in family[-10:])
         still_open = [each for each in alerts if each.is_open]
         if still_open or last >= evidence.since or (repeated and evidence.now - last <= within):
             finding = _family(dossier, family, still_open, repeated=repeated)
