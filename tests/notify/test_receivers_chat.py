@@ -8,7 +8,7 @@ from swallowtail.notify.receivers.apprise import wording
 from tests.support import services
 from tests.support.notices import HOSTILE, LAST_LINE, TRACEBACK, filled, notice, report, storm
 from tests.support.senders import SECRET, failure, sender
-from tests.support.servers import Inbox
+from tests.support.servers import Inbox, Reply
 
 SERVERS = {
     "slack": services.Slack,
@@ -125,3 +125,31 @@ def test_the_services_own_explanation_and_wait_are_used(kind, body, wait):
         error = failure(sender(kind, inbox.url))
     assert error.retry_after == wait
     assert "rate_limited" in str(error)
+
+
+class LimitingDiscord(Inbox):
+    """Limits every request for 1.2 s, which it gives in milliseconds before API v8."""
+
+    def answer(self, request):
+        named = re.match(r"/api/v(\d+)/", request.path)
+        version = int(named[1]) if named else 6
+        if version < 8:
+            return Reply(429, {"Retry-After": "1200"}, {"retry_after": 1200})
+        return Reply(429, {"Retry-After": "2"}, {"retry_after": 1.2})
+
+
+@pytest.mark.parametrize("api", ["api", "api/v6", "api/v10"])
+def test_discords_wait_is_read_in_its_own_unit(api):
+    with LimitingDiscord() as server:
+        url = f"{server.url}/{api}/webhooks/1/{SECRET}?thread_id=7"
+        error = failure(sender("discord", server.url, url=url))
+    assert error.retry_after == 1.2
+    assert server.requests[0].path == f"/api/v10/webhooks/1/{SECRET}?thread_id=7&wait=true"
+
+
+@every_chat
+def test_an_alert_without_a_link_is_sent_without_one(kind):
+    text = shown(kind, notice(report(url="")))
+    assert "swallowtail ack A17" in text
+    assert "Alert:" not in text
+    assert "<>" not in text

@@ -15,6 +15,9 @@ from swallowtail.notify.receivers.sender import Sender
 
 _CONTENT_LIMIT = 2000
 _SUPPRESS_EMBEDS = 1 << 2
+# A URL that names no version means v6, which gives its waits in milliseconds. From v8 on they are
+# in seconds.
+_ANY_VERSION, _OUR_VERSION = re.compile(r"/api(/v\d+)?/webhooks/"), "/api/v10/webhooks/"
 
 
 class DiscordSender(Sender):
@@ -24,7 +27,8 @@ class DiscordSender(Sender):
         # Without `wait`, a message that Discord fails to save still reads as a success.
         url = urlsplit(settings.url.get_secret_value())
         query = urlencode(dict(parse_qsl(url.query), wait="true"))
-        self._endpoint = Endpoint(url._replace(query=query).geturl(), settings.timeout, clock)
+        url = url._replace(path=_ANY_VERSION.sub(_OUR_VERSION, url.path), query=query)
+        self._endpoint = Endpoint(url.geturl(), settings.timeout, clock)
 
     def send(self, notice: Notice) -> None:
         message = compose(notice, lambda draft: utf16_length(draft.render(_show)) <= _CONTENT_LIMIT)

@@ -72,10 +72,12 @@ class Endpoint:
             return
         status = f"{reply.status} {httpx.codes.get_reason_phrase(reply.status)}".strip()
         explanation = f' ("{quote_reply(str(said), self._secrets)}")' if said else ""
-        waits = (seconds_to_wait(wait), retry_after(reply.headers.get("retry-after"), self._clock()))
+        seconds = seconds_to_wait(wait)
+        if seconds is None:  # a service's own field is finer than its header
+            seconds = retry_after(reply.headers.get("retry-after"), self._clock())
         raise DeliveryError(
             f"{self.peer} answered {status}{explanation}. {_remedy(reply.status)}",
-            retry_after=max((wait for wait in waits if wait is not None), default=None),
+            retry_after=seconds,
             permanent=reply.status in _PERMANENT,
         )
 
