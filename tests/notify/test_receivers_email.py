@@ -52,6 +52,7 @@ class MailServer(Controller):
 
     async def handle_DATA(self, server, session, envelope):
         self.envelopes.append(envelope)
+        self.greeting = session.host_name
         return self.verdict
 
     @property
@@ -152,7 +153,7 @@ def test_a_deferred_recipient_is_retried_alone(serve, mailer):
 def test_an_unknown_recipient_fails_the_delivery_only_when_nobody_got_it(serve, mailer, capsys):
     server = serve()
     server.refusals["b@example.com"] = "550 No such user"
-    mailer(server.port).send(notice())
+    assert "b@example.com: 550" in mailer(server.port).send(notice())
     assert "b@example.com: 550" in capsys.readouterr().err
     server.refusals["a@example.com"] = "550 No such user"
     assert failure(mailer(server.port)).permanent
@@ -178,3 +179,15 @@ def test_an_unusable_ca_file_is_found_without_sending(tmp_path):
     assert "holds no certificate" in next(problems(mail_settings(25), config))
     CA.cert_pem.write_to_path(tmp_path / "ca.pem")
     assert not list(problems(mail_settings(25), config))
+
+
+@pytest.mark.parametrize(
+    ("full_name", "greeting"), [("web-1.example.com", "web-1.example.com"), ("web-1", "[10.0.0.7]")]
+)
+def test_the_greeting_is_a_full_name_or_an_address(serve, mailer, monkeypatch, full_name, greeting):
+    server = serve()
+    monkeypatch.setattr(socket, "gethostname", lambda: "web-1")
+    monkeypatch.setattr(socket, "getfqdn", lambda: full_name)
+    monkeypatch.setattr(socket, "gethostbyname", lambda name: "10.0.0.7")
+    mailer(server.port).send(notice())
+    assert server.greeting == greeting

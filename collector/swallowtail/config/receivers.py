@@ -53,7 +53,7 @@ class Receiver(Section):
     min_severity: Severity = "info"
     """Alerts below this severity are not sent here."""
     timeout: Duration = timedelta(seconds=10)
-    """For one attempt."""
+    """An answer is late after this long. An attempt is cut off after six times as long."""
 
 
 class Terminal(Receiver):

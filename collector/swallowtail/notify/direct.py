@@ -10,7 +10,7 @@ from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.model.alerts import Reason
 from swallowtail.model.notices import AlertReport, Notice
-from swallowtail.notify.receivers import DeliveryError, build
+from swallowtail.notify.receivers import DeliveryError, build_patient
 
 
 def notice_about(
@@ -37,19 +37,20 @@ def notice_about(
 
 
 def send_now(
-    config: Config, receivers: Iterable[str], notice: Notice, clock: Clock
+    config: Config, receivers: Iterable[str], notice: Notice, clock: Clock, *, wholly: bool = True
 ) -> dict[str, str | None]:
-    """One attempt at each receiver, side by side. Returns each one's error, if any."""
+    """One attempt at each receiver, side by side. Returns each one's error, if any.
+
+    With `wholly`, it is also an error that a part of a receiver, such as one address, was missed.
+    """
 
     def send(name: str) -> str | None:
-        sender = build(config.settings.all_receivers[name], config, clock)
+        sender = build_patient(config.settings.all_receivers[name], config, clock)
         try:
-            sender.send(notice)
+            remark = sender.send(notice)
         except DeliveryError as error:  # domain: info - it is the answer
             return str(error)
-        finally:
-            sender.close()
-        return None
+        return remark if wholly else None
 
     names = list(dict.fromkeys(receivers))
     with ThreadPoolExecutor(max(len(names), 1)) as pool:

@@ -1,60 +1,25 @@
-"""Delivers what is owed. Each receiver has its own thread, so a hung one delays nobody else."""
+"""Delivers what is owed. Each attempt has its own thread, so a hung one delays nothing else."""
 
 import secrets
-import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from swallowtail.alerting.reports import report
-from swallowtail.clock import Clock
+from swallowtail.clock import Clock, format_duration
 from swallowtail.config import Config
 from swallowtail.config.receivers import AnyReceiver
 from swallowtail.errors import StoreError
 from swallowtail.logs import log
-from swallowtail.model.notices import Delivery, Notice
+from swallowtail.model.notices import Notice
 from swallowtail.model.state import State
-from swallowtail.notify import retries
-from swallowtail.notify.receivers import DeliveryError, Sender, build
+from swallowtail.notify import order, retries
+from swallowtail.notify.lane import Lane, Sending
+from swallowtail.notify.receivers import build_patient
 from swallowtail.store.database import Store
 
 RENEW_EVERY = timedelta(minutes=1)  # Alertmanager resolves an alert that is not sent again
-_MAX_WAIT = timedelta(hours=25)  # a longer one can only come from a clock that was set back
-
-
-@dataclass
-class _Lane:
-    """One receiver. At most one attempt is under way on it."""
-
-    settings: AnyReceiver
-    sender: Sender
-    thread: threading.Thread | None = None
-    delivery: str | None = None  # what the attempt carries; None for a renewal
-    has_ended: bool = False  # the attempt is over, and yet to be recorded
-    error: DeliveryError | None = None
-    last_sent: datetime | None = None
-    renewed: datetime | None = None
-
-    @property
-    def is_busy(self) -> bool:
-        return self.thread is not None
-
-    def start(self, notice: Notice, delivery: str | None, wake: Callable[[], None]) -> None:
-        def send() -> None:
-            try:
-                self.sender.send(notice)
-            except DeliveryError as error:  # domain: info - recorded, logged and retried
-                self.error = error
-            self.has_ended = True
-            wake()
-
-        self.delivery, self.thread = delivery, threading.Thread(target=send, daemon=True)
-        self.thread.start()
-
-    def free(self, now: datetime) -> None:
-        self.thread = self.delivery = self.error = None
-        self.has_ended, self.last_sent = False, now
+_LOOK_FOR_ANSWER = timedelta(seconds=1)
 
 
 class Outbox:
@@ -62,98 +27,113 @@ class Outbox:
 
     def __init__(self, store: Store, clock: Clock, wake: Callable[[], None]) -> None:
         self._store, self._clock, self._wake = store, clock, wake
-        self._lanes: dict[str, _Lane] = {}
+        self._lanes: dict[str, Lane] = {}
         self.next_due: datetime | None = None
 
     @property
     def is_busy(self) -> bool:
-        return any(lane.is_busy for lane in self._lanes.values())
+        """Whether an outcome is expected soon. For a late one, there is `next_due`."""
+        return any(not each.is_late for _, each in self._under_way())
 
     def step(self, config: Config) -> None:
         now = self._clock()
-        finished = [lane for lane in self._lanes.values() if lane.has_ended]
+        ended = [(name, each) for name, each in self._under_way() if each.has_ended]
         with self._store.transaction() as tx:
-            for lane in finished:
-                _record(tx.state, config, lane, now)
-            retries.sweep(tx.state, config, now)
+            for name, sending in ended:
+                _record(tx.state, config, name, sending, now)
         # Only now: if the store has failed, the outcome is kept, and nothing is sent twice.
-        for lane in finished:
-            lane.free(now)
+        for name, sending in ended:
+            self._lanes[name].forget(sending, now)
         self.next_due = None
         with self._store.transaction() as tx:
+            self._note_late(tx.state, now)
+            retries.sweep(tx.state, config, now, {each.delivery for _, each in self._under_way()})
+        # A transaction of its own, so that nothing is sent that a failed commit takes back.
+        with self._store.transaction() as tx:
+            owed_to = tx.state.outbox.receivers()
             for name, settings in config.settings.all_receivers.items():
-                self._start_next(tx.state, config, name, settings, now)
+                if name in owed_to or settings.type == "alertmanager":
+                    lane = self._lane(name, settings, config)
+                    self._start_next(tx.state, config, name, lane, now)
 
     def wait(self, timeout: float) -> None:
-        """Until the attempts under way have ended."""
+        """Wait until the attempts under way have ended or are late."""
         deadline = time.monotonic() + timeout
-        for lane in self._lanes.values():
-            if lane.thread:
-                lane.thread.join(max(deadline - time.monotonic(), 0))
+        for _, sending in self._under_way():
+            sending.wait(deadline)
 
     def finish(self, config: Config, timeout: float) -> None:
         """Record the attempts under way, so that the next start does not repeat them."""
         self.wait(timeout)
         try:
             with self._store.transaction() as tx:
-                for lane in self._lanes.values():
-                    if lane.has_ended:
-                        _record(tx.state, config, lane, self._clock())
+                for name, sending in self._under_way():
+                    if sending.has_ended:
+                        _record(tx.state, config, name, sending, self._clock())
         except StoreError as error:  # domain: degrade-silently - the notice is sent once more
             log.warning("delivery_record_failed", error=error)
         self._lanes.clear()
 
-    def _start_next(
-        self, state: State, config: Config, name: str, settings: AnyReceiver, now: datetime
-    ) -> None:
-        owed = [each for each in state.outbox if each.receiver == name]
-        if not owed and settings.type != "alertmanager":
-            return
-        lane = self._lane(name, settings, config)
-        if lane.is_busy:
-            return
-        delivery = _next_in_line(owed)
-        if delivery is None:
-            self._renew(state, config, name, lane, now)
-            return
-        due = delivery.next_attempt if delivery.error else now
-        if lane.last_sent and lane.last_sent <= now:
-            due = max(due, lane.last_sent + timedelta(seconds=lane.sender.spacing))
-        if now < due <= now + _MAX_WAIT:
-            self.next_due = min(due, self.next_due or due)
-        else:
-            lane.start(delivery.notice, delivery.id, self._wake)
+    def _under_way(self) -> list[tuple[str, Sending]]:
+        return [(name, each) for name, lane in self._lanes.items() for each in lane.under_way]
 
-    def _lane(self, name: str, settings: AnyReceiver, config: Config) -> _Lane:
+    def _note_late(self, state: State, now: datetime) -> None:
+        for name, sending in self._under_way():
+            if not sending.is_late:
+                continue
+            self._come_back_at(now + _LOOK_FOR_ANSWER)
+            delivery = state.outbox.get(sending.delivery)
+            if delivery and not delivery.error:
+                timeout = format_duration(self._lanes[name].settings.timeout)
+                delivery.error = f"The receiver did not answer within {timeout}."
+                state.outbox.put(delivery)
+
+    def _start_next(
+        self, state: State, config: Config, name: str, lane: Lane, now: datetime
+    ) -> None:
+        if lane.is_full:
+            return
+        free_at = max(lane.free_at(now), order.not_before(retries.held_until(state, name), now))
+        is_pager = config.keeps_state(name)
+        if found := order.next_in_line(state.outbox, name, lane, now, is_pager=is_pager):
+            delivery, due = found
+            if max(due, free_at) <= now:
+                if delivery is order.oldest_of(state.outbox, name):
+                    lane.oldest_tried = now
+                lane.start(delivery.notice, delivery, now, self._wake)
+                return
+            self._come_back_at(max(due, free_at))
+        if lane.settings.type == "alertmanager" and free_at <= now and not lane.under_way:
+            self._renew(state, config, name, lane, now)
+
+    def _come_back_at(self, moment: datetime) -> None:
+        self.next_due = min(moment, self.next_due or moment)
+
+    def _lane(self, name: str, settings: AnyReceiver, config: Config) -> Lane:
         lane = self._lanes.get(name)
-        if lane is None or (lane.settings != settings and not lane.is_busy):
-            if lane:
-                lane.sender.close()
-            lane = self._lanes[name] = _Lane(settings, build(settings, config, self._clock))
+        if lane is None:
+            lane = self._lanes[name] = Lane(settings, build_patient(settings, config, self._clock))
+        elif lane.settings != settings:
+            lane.settings, lane.sender = settings, build_patient(settings, config, self._clock)
+            lane.renewed = None
         return lane
 
-    def _renew(self, state: State, config: Config, name: str, lane: _Lane, now: datetime) -> None:
+    def _renew(self, state: State, config: Config, name: str, lane: Lane, now: datetime) -> None:
         if lane.renewed and abs(now - lane.renewed) < RENEW_EVERY:
             return
         lane.renewed = now
         if alerts := [report(each, config) for each in state.open_alerts() if name in each.told]:
             notice = Notice(id=secrets.token_hex(12), owner="default", time=now, alerts=alerts)
-            lane.start(notice, None, self._wake)
+            lane.start(notice, None, now, self._wake)
 
 
-def _next_in_line(owed: list[Delivery]) -> Delivery | None:
-    """In order, so that a resolve cannot overtake its trigger. A refused one holds up nothing."""
-    oldest = [each for each in owed if not each.refused][:1]
-    refused = [each for each in owed if each.refused]
-    return min(oldest + refused, key=lambda each: each.next_attempt, default=None)
-
-
-def _record(state: State, config: Config, lane: _Lane, now: datetime) -> None:
-    error, delivery = lane.error, state.outbox.get(lane.delivery)
+def _record(state: State, config: Config, receiver: str, sending: Sending, now: datetime) -> None:
+    error, delivery = sending.error, state.outbox.get(sending.delivery)
     if error and not error.progressed:
-        receiver = delivery.receiver if delivery else lane.settings.type
         log.warning("delivery_failed", receiver=receiver, error=error)
+    if error and error.retry_after:
+        retries.hold(state, receiver, now + timedelta(seconds=error.retry_after))
     if delivery and error:
         retries.failed(state, config, delivery, error, now)
     elif delivery:
-        retries.delivered(state, config, delivery, now)
+        retries.delivered(state, config, delivery, now, sending.remark)

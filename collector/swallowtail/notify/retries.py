@@ -1,8 +1,8 @@
 """What becomes of a delivery after each attempt. Pure, like the rules."""
 
 import random
-from collections import defaultdict
-from datetime import datetime, timedelta
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -11,12 +11,14 @@ from swallowtail.config import Config
 from swallowtail.config.receivers import TERMINAL
 from swallowtail.model.alerts import RANK, Alert
 from swallowtail.model.notices import Delivery
+from swallowtail.model.outbox import STATES
 from swallowtail.model.state import State
 from swallowtail.notify.receivers import DeliveryError
 
 STUCK_AFTER_ATTEMPTS = 5  # about 40 seconds
 _LONGEST_WAIT = timedelta(minutes=5)
 _GIVE_UP_AFTER = timedelta(hours=24)  # only once another receiver has the notice
+_ONE_CHANCE = timedelta(seconds=10)  # for a new notice to get through to a failing receiver
 
 
 def backoff(attempts: int) -> timedelta:
@@ -25,24 +27,55 @@ def backoff(attempts: int) -> timedelta:
     return timedelta(seconds=seconds * random.uniform(0.75, 1))
 
 
-def delivered(state: State, config: Config, delivery: Delivery, now: datetime) -> None:
+def hold(state: State, receiver: str, until: datetime) -> None:
+    """Send the receiver nothing for as long as it has asked, through a restart too."""
+    state.set_mark(f"hold {receiver}", until.timestamp())
+
+
+def held_until(state: State, receiver: str) -> datetime:
+    return datetime.fromtimestamp(float(state.mark(f"hold {receiver}") or 0), UTC)
+
+
+def delivered(
+    state: State, config: Config, delivery: Delivery, now: datetime, remark: str | None = None
+) -> None:
+    """Record a success. `remark` names a part of the receiver that did not get the notice."""
     delivery.attempts += 1
     delivery.state, delivery.finished, delivery.stuck = "delivered", now, False
+    delivery.error = remark or delivery.error
     state.outbox.retire(delivery)
-    for other in state.outbox:
-        if other.notice.id == delivery.notice.id and _carries(delivery, other):
+    for other in state.outbox.of_notice(delivery.notice.id):
+        if _carries(delivery, other):
             other.covered = True
             state.outbox.put(other)
-    _note(state, delivery, now, "delivered", f"Delivered to {delivery.receiver}.")
+    text = f"Delivered to {delivery.receiver}."
+    if remark:
+        text = f"Delivered to {delivery.receiver} in part: {remark}"
+    _note(state, delivery, now, "delivered", text)
+    _strike_overtaken(state, delivery, now)
     if config.keeps_state(delivery.receiver):
         _hand_over(state, delivery, now)
 
 
-def _hand_over(state: State, delivery: Delivery, now: datetime) -> None:
-    for other in state.outbox:  # an older, refused trigger must not follow its own resolve
-        is_older = other.receiver == delivery.receiver and other.created <= delivery.created
-        if is_older and other.refused and _carries(delivery, other):
+def _strike_overtaken(state: State, delivery: Delivery, now: datetime) -> None:
+    """Take these alerts out of older, refused notices: a trigger must not follow its resolve."""
+    overtaken = {
+        other.id: other
+        for id in delivery.alerts
+        for alert_state in STATES
+        for other in state.outbox.earlier(delivery, id, alert_state)
+        if other.refused
+    }
+    told = set(delivery.alerts)
+    for other in overtaken.values():
+        if rest := [each for each in other.notice.alerts if each.id not in told]:
+            other.notice = replace(other.notice, alerts=rest)
+            state.outbox.put(other)
+        else:
             _abandon(state, other, now)
+
+
+def _hand_over(state: State, delivery: Delivery, now: datetime) -> None:
     for alert in _still_firing(state, delivery):
         if not alert.handed_to and delivery.created >= alert.opened_at:
             alert.handed_to = delivery.receiver
@@ -62,49 +95,71 @@ def _abandon(state: State, delivery: Delivery, now: datetime) -> None:
     state.outbox.retire(delivery)
 
 
-def _drop_outdated(state: State, now: datetime) -> None:
-    """A receiver that comes back needs the latest word, and not every reminder that it missed."""
-    later: dict[str, set[str]] = defaultdict(set)
-    for delivery in reversed(list(state.outbox)):
-        repeats = all(each.reason in ("follow-up", "reminder") for each in delivery.notice.alerts)
-        if repeats and not delivery.attempts:
-            untold = {each.id for each in _still_firing(state, delivery)} - later[delivery.receiver]
-            if not untold:
-                _abandon(state, delivery, now)
-        later[delivery.receiver].update(delivery.alerts)
-
-
 def failed(
     state: State, config: Config, delivery: Delivery, error: DeliveryError, now: datetime
 ) -> None:
     delivery.attempts += not error.progressed
     told_to_wait = timedelta(seconds=error.retry_after or 0)
-    wait = _LONGEST_WAIT if error.permanent else backoff(max(delivery.attempts, 1))
-    delivery.next_attempt, delivery.error = now + max(wait, told_to_wait), str(error)
-    delivery.refused = error.permanent
+    delivery.next_attempt = now + max(_pause(delivery, error), told_to_wait)
+    delivery.error, delivery.refused = str(error), error.permanent
     state.outbox.put(delivery)
     if delivery.attempts == 1 and not error.progressed:
         _note(state, delivery, now, "failed", f"Delivery to {delivery.receiver} failed: {error}")
-    if error.permanent or delivery.attempts >= STUCK_AFTER_ATTEMPTS or told_to_wait > _LONGEST_WAIT:
+    # An attempt that went unanswered has taken as long as five that fail at once.
+    is_hung = error.unanswered and not error.progressed
+    is_hopeless = error.permanent or is_hung or told_to_wait > _LONGEST_WAIT
+    if is_hopeless or delivery.attempts >= STUCK_AFTER_ATTEMPTS:
         _stick(state, config, delivery, now)
 
 
-def sweep(state: State, config: Config, now: datetime) -> None:
-    """See to deliveries that no attempt will reach: their receiver is gone, or is stuck."""
-    _drop_outdated(state, now)
-    blocked = {
-        each.receiver: each.error for each in state.outbox if each.stuck and not each.refused
-    }
-    for delivery in state.outbox:
-        removed = delivery.receiver not in config.settings.all_receivers
-        if not delivery.stuck and (removed or delivery.receiver in blocked):
-            gone = "The receiver is no longer in the configuration."
-            delivery.error = gone if removed else blocked[delivery.receiver]
-            _stick(state, config, delivery, now)
-        if delivery.stuck and delivery.covered:
-            others = set(delivery.tried) - {delivery.receiver, TERMINAL}
-            if (removed and others) or now - delivery.created >= _GIVE_UP_AFTER:
+def _pause(delivery: Delivery, error: DeliveryError) -> timedelta:
+    if error.permanent:
+        return _LONGEST_WAIT
+    if error.unanswered and not error.progressed and delivery.attempts > 1:
+        return _LONGEST_WAIT  # each of these attempts may have reached a person
+    return backoff(max(delivery.attempts, 1))
+
+
+def sweep(state: State, config: Config, now: datetime, under_way: Collection[str | None]) -> None:
+    """Pass on what a receiver is not taking, and drop what it need not get any more."""
+    for receiver in state.outbox.receivers():
+        is_removed = receiver not in config.settings.all_receivers
+        _drop_outdated(state, receiver, now, under_way)
+        if is_removed:
+            for delivery in state.outbox.not_stuck(receiver):
+                delivery.error = "The receiver is no longer in the configuration."
+                _stick(state, config, delivery, now)
+        else:
+            _stick_behind_failure(state, config, receiver, now)
+        for delivery in state.outbox.ends_of_queue(receiver):
+            if delivery.stuck and delivery.covered and delivery.id not in under_way:
+                others = set(delivery.tried) - {receiver, TERMINAL}
+                if (is_removed and others) or now - delivery.created >= _GIVE_UP_AFTER:
+                    _abandon(state, delivery, now)
+
+
+def _drop_outdated(
+    state: State, receiver: str, now: datetime, under_way: Collection[str | None]
+) -> None:
+    """A receiver that comes back needs the latest word, and not every reminder that it missed."""
+    told_later: set[str] = set()
+    for delivery in reversed(state.outbox.ends_of_queue(receiver)):
+        repeats = all(each.reason in ("follow-up", "reminder") for each in delivery.notice.alerts)
+        if repeats and delivery.id not in under_way:
+            untold = {each.id for each in _still_firing(state, delivery)} - told_later
+            if not untold:
                 _abandon(state, delivery, now)
+        told_later.update(delivery.alerts)
+
+
+def _stick_behind_failure(state: State, config: Config, receiver: str, now: datetime) -> None:
+    """A receiver that is known to be failing gets one chance at a new notice, and not five."""
+    if (failing := state.outbox.failing().get(receiver)) is None:
+        return
+    for delivery in state.outbox.not_stuck(receiver):
+        if delivery.error or abs(now - delivery.created) >= _ONE_CHANCE:
+            delivery.error = delivery.error or failing.error
+            _stick(state, config, delivery, now)
 
 
 def _stick(state: State, config: Config, delivery: Delivery, now: datetime) -> None:
@@ -126,7 +181,7 @@ def _pass_on(
     state: State, config: Config, delivery: Delivery, firing: list[Alert], now: datetime
 ) -> str | None:
     """Owe what is still firing to the next receiver, unless another may yet take the notice."""
-    siblings = [each for each in state.outbox if each.notice.id == delivery.notice.id]
+    siblings = state.outbox.of_notice(delivery.notice.id)
     if any(not each.stuck and _carries(each, delivery) for each in siblings):
         return None
     tried = list(dict.fromkeys(name for each in siblings for name in each.tried))
@@ -139,6 +194,7 @@ def _pass_on(
     delivery.alerts = [alert.id for alert in firing]  # so that the heir's delivery covers it
     for alert in firing:
         alert.told = list(dict.fromkeys([*alert.told, heir]))
+        state.alerts.put(alert)
     return heir
 
 

@@ -55,6 +55,8 @@ class StallAlarm:
         return self._page
 
     def _is_retry_due(self) -> bool:
+        if self._thread and self._thread.is_alive():
+            return False  # retries would pile up behind a slow receiver, ahead of the all-clear
         return self._tried is None or abs(self._clock() - self._tried) >= _RETRY_EVERY
 
     def _in_turn(self, send: Callable[[], None]) -> None:
@@ -125,7 +127,7 @@ class _Page:
         since = self.since or now
         notice = notice_about(config, since.strftime(_STALL_ID), summary, reason, since, now)
         configured = [name for name in names if name in config.settings.all_receivers]
-        return send_now(config, configured, notice, self._clock)
+        return send_now(config, configured, notice, self._clock, wholly=False)
 
 
 def _pagers(config: Config) -> list[str]:

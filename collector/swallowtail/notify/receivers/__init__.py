@@ -9,13 +9,24 @@ from swallowtail.config.receivers import AnyReceiver, Email
 from swallowtail.model.notices import Notice
 from swallowtail.notify.receivers.sender import DeliveryError, Sender
 
-__all__ = ["DeliveryError", "Sender", "build", "problems"]
+__all__ = ["DeliveryError", "Sender", "build", "build_patient", "problems"]
+
+_PATIENCE = 6  # times `timeout`. By default that is a minute, when most proxies give up too.
 
 
 def build(settings: AnyReceiver, config: Config, clock: Clock) -> Sender:
     """Opens no file and no connection. Each type's libraries are imported when it is first used."""
     module = import_module(f"{__name__}.{settings.type}")
     return _Guarded(getattr(module, f"{type(settings).__name__}Sender")(settings, config, clock))
+
+
+def build_patient(settings: AnyReceiver, config: Config, clock: Clock) -> Sender:
+    """Build a sender that listens for an answer well past `timeout`.
+
+    A slow receiver has usually acted on the notice, so hanging up and retrying would repeat it.
+    """
+    patient = settings.model_copy(update={"timeout": settings.timeout * _PATIENCE})
+    return build(patient, config, clock)
 
 
 def problems(settings: AnyReceiver, config: Config) -> Iterator[str]:
@@ -36,9 +47,9 @@ class _Guarded:
         self._sender = sender
         self.spacing = sender.spacing
 
-    def send(self, notice: Notice) -> None:
+    def send(self, notice: Notice) -> str | None:
         try:
-            self._sender.send(notice)
+            return self._sender.send(notice)
         except DeliveryError as error:
             raise error from None
         except Exception as error:
@@ -46,6 +57,3 @@ class _Guarded:
                 f"Sending failed unexpectedly ({type(error).__name__}). "
                 "Check the receiver's settings."
             ) from None
-
-    def close(self) -> None:
-        self._sender.close()

@@ -30,8 +30,9 @@ class AppriseSender(Sender):
         self._attempts = [attempt for attempt in self._attempts if attempt.is_running]
         if len(self._attempts) >= _MOST_OVERDUE:
             raise DeliveryError("Apprise's service has yet to answer earlier attempts.")
-        self._attempts.append(Attempt("Apprise's service", lambda _: self._notify(notice)))
-        self._attempts[-1].result(self._settings.timeout.total_seconds())
+        attempt = Attempt("Apprise's service", lambda _: self._notify(notice))
+        self._attempts.append(attempt)
+        attempt.result(self._settings.timeout.total_seconds())
 
     def _notify(self, notice: Notice) -> None:
         client = self._settings.load()

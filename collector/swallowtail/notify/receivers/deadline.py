@@ -68,7 +68,7 @@ def unreachable(peer: str, error: BaseException) -> DeliveryError:
     cause: BaseException | None = error
     while cause is not None:
         if text := _explain(peer, cause):
-            return DeliveryError(text)
+            return DeliveryError(text, unanswered=isinstance(cause, TimeoutError))
         cause = cause.__cause__ or cause.__context__
     return DeliveryError(
         f"The exchange with {peer} broke off ({type(error).__name__}). Check the address and port."

@@ -30,7 +30,7 @@ class EmailSender(Sender):
         self._password = settings.password.get_secret_value() if settings.password else ""
         self._progress = Progress()
 
-    def send(self, notice: Notice) -> None:
+    def send(self, notice: Notice) -> str | None:
         """A retry goes only to the recipients that the server has not taken yet."""
         done = self._progress.of(notice)
         owed = [to for _, to in map(parseaddr, self._settings.to) if to not in done]
@@ -38,12 +38,15 @@ class EmailSender(Sender):
         attempt = Attempt(str(self._server), lambda watch: self._submit(mail, owed, watch))
         refused = attempt.result(self._settings.timeout.total_seconds())
         done.update(to for to in owed if to not in refused)
+        rejections = []
         for to, (code, words) in sorted(refused.items(), key=lambda refusal: refusal[1]):
             error = self._refusal(f"the recipient {to}", code, words)
             if not error.permanent or not done:
                 raise error
             log.warning("mail_recipient_refused", error=str(error))
+            rejections.append(str(error))
         self._progress.forget(notice)
+        return " ".join(rejections) or None
 
     def _submit(self, mail: EmailMessage, recipients: list[str], watch: Watch) -> Refusals:
         try:
@@ -97,9 +100,7 @@ class _Client(smtplib.SMTP):
     """Hands its socket to the deadline before the TLS handshake and the greeting can stall."""
 
     def __init__(self, settings: Email, config: Config, watch: Watch) -> None:
-        super().__init__(
-            local_hostname=socket.gethostname(), timeout=settings.timeout.total_seconds()
-        )
+        super().__init__(timeout=settings.timeout.total_seconds())
         self.context = None if settings.tls == "none" else trust(settings, config)
         self._host = settings.host  # the name that `starttls` holds the certificate to
         self._implicit = settings.tls == "implicit"

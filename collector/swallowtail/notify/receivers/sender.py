@@ -17,23 +17,25 @@ class DeliveryError(Exception):
         retry_after: float | None = None,
         permanent: bool = False,
         progressed: bool = False,
+        unanswered: bool = False,
     ) -> None:
         super().__init__(text)
         self.retry_after = retry_after  # seconds
         self.permanent = permanent  # the notice itself was refused, so a retry cannot help
         self.progressed = progressed  # a part got through, and a retry goes on from there
+        self.unanswered = unanswered  # the time ran out, so the notice may have arrived
 
 
 class Sender(Protocol):
-    """Used by one thread at a time."""
+    """Several threads may send at once, each a different notice."""
 
     spacing: float = 0.0  # the least number of seconds between two sends
 
-    def send(self, notice: Notice) -> None:
-        """One attempt. Returns once the service has accepted; raises only `DeliveryError`."""
+    def send(self, notice: Notice) -> str | None:
+        """Make one attempt, and return once the service has accepted. Raise only `DeliveryError`.
 
-    def close(self) -> None:
-        return None
+        Return a sentence for the user if a part of the receiver will never get the notice.
+        """
 
 
 class Progress:
@@ -46,7 +48,7 @@ class Progress:
 
     def of(self, notice: Notice) -> set[str]:
         if notice.id not in self._done and len(self._done) >= self._NOTICES:
-            del self._done[next(iter(self._done))]
+            self._done.pop(next(iter(self._done)), None)
         return self._done.setdefault(notice.id, set())
 
     def forget(self, notice: Notice) -> None:

@@ -1,0 +1,88 @@
+"""One receiver's attempts under way. Each runs on a thread of its own."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from swallowtail.config.receivers import AnyReceiver
+from swallowtail.model.notices import Delivery, Notice
+from swallowtail.notify.receivers import DeliveryError, Sender
+
+# A healthy receiver answers within this, and so gets its notices one by one, in order.
+_HEAD_START = timedelta(seconds=2)
+_MOST_AT_ONCE = 8
+
+
+class Sending:
+    """One attempt. It starts at once, and calls `wake` when it has ended."""
+
+    def __init__(
+        self, lane: "Lane", notice: Notice, delivery: Delivery | None, wake: Callable[[], None]
+    ) -> None:
+        self.notice = notice
+        self.delivery = delivery.id if delivery else None  # None for a renewal
+        self.is_retry = bool(delivery and delivery.attempts)
+        self.has_ended = False
+        self.error: DeliveryError | None = None
+        self.remark: str | None = None
+        self._late_at = time.monotonic() + lane.settings.timeout.total_seconds()
+        self._thread = threading.Thread(target=self._send, args=[lane.sender, wake], daemon=True)
+        self._thread.start()
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the receiver's `timeout` has passed. Its answer is still listened for."""
+        return not self.has_ended and time.monotonic() >= self._late_at
+
+    def wait(self, deadline: float) -> None:
+        """Wait until it has ended or is late, or until the monotonic `deadline`."""
+        self._thread.join(max(min(deadline, self._late_at) - time.monotonic(), 0))
+
+    def _send(self, sender: Sender, wake: Callable[[], None]) -> None:
+        try:
+            self.remark = sender.send(self.notice)
+        except DeliveryError as error:  # domain: info - recorded, logged and retried
+            self.error = error
+        self.has_ended = True
+        wake()
+
+
+class Lane:
+    """Paces the attempts at one receiver."""
+
+    def __init__(self, settings: AnyReceiver, sender: Sender) -> None:
+        self.settings = settings
+        self.sender = sender
+        self.under_way: list[Sending] = []
+        self.oldest_tried: datetime | None = None  # when the front of its queue was last tried
+        self.is_back = False  # a retry has worked, and nothing has failed since
+        self.renewed: datetime | None = None
+        self._last_used: datetime | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.under_way) >= _MOST_AT_ONCE
+
+    def free_at(self, now: datetime) -> datetime:
+        """Return when the next attempt may start."""
+        if self._last_used is None or self._last_used > now:  # the clock may have been set back
+            return now
+        pause = timedelta(seconds=self.sender.spacing)
+        if any(not each.is_late for each in self.under_way):
+            pause = max(pause, _HEAD_START)
+        return self._last_used + pause
+
+    def start(
+        self, notice: Notice, delivery: Delivery | None, now: datetime, wake: Callable[[], None]
+    ) -> None:
+        self._last_used = now
+        self.under_way.append(Sending(self, notice, delivery, wake))
+
+    def forget(self, sending: Sending, now: datetime) -> None:
+        self._last_used = now
+        self.under_way.remove(sending)
+        if sending.error:
+            self.is_back = False
+        elif sending.is_retry:
+            self.is_back = True
