@@ -2,45 +2,45 @@
 
 import secrets
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from swallowtail.alerting import audience, news, silencing, storms
+from swallowtail.alerting.agenda import Agenda
+from swallowtail.alerting.audience import CHANGES
 from swallowtail.alerting.context import Context
-from swallowtail.alerting.reports import report
-from swallowtail.alerting.telling import Reading, decide, is_stale, rungs_due
-from swallowtail.config.receivers import TERMINAL
-from swallowtail.model.alerts import RANK, Alert, OwnerState, Reason
-from swallowtail.model.notices import Delivery, Notice
+from swallowtail.alerting.reports import labels_of, report
+from swallowtail.alerting.telling import COALESCING, Reading, Verdict, decide, held_back, rungs_due
+from swallowtail.model.alerts import ANNOUNCEMENTS, RANK, Alert, News, Reason
+from swallowtail.model.notices import AlertReport, Delivery, Notice
 from swallowtail.model.state import State
 
 Items = list[tuple[Alert, Reason]]
 
-_CHANGES = ("acknowledged", "resolved")
-_FIRST = ("first", "regression", "digest")
 _FULL_REPORTS = 20  # in a longer notice the rest go without their tracebacks
-_IN_STORM = "its owner is in a storm, and gets one message a window"
 
 
 def dispatch(context: Context, reading: Reading) -> None:
-    active = [alert for alert in context.state.alerts if alert.due or alert.is_open]
-    covering = {
-        a.tag: a.id for a in active if a.tag and a.is_open and a.rule in ("loud", "corruption")
-    }
+    silencing.forget_ended(context.state, context.now)
     groups: dict[tuple[str, bool], Items] = defaultdict(list)
-    for alert in active:
-        verdict = decide(context, alert, reading, covering)
+    for alert in context.state.derived(Agenda).take(context, reading):
+        verdict = decide(context, alert, reading)
         if verdict.tell:
-            catch_up = alert.catch_up and verdict.tell in ("first", "regression")
+            catch_up = alert.catch_up and verdict.tell in ("first", "regression", "news")
             groups[alert.owner, catch_up].append((alert, verdict.tell))
         else:
-            _withhold(context, alert, verdict.withheld)
+            _withhold(context, alert, verdict)
     for (owner, catch_up), items in sorted(groups.items()):
         if not catch_up:
-            items = _cap_storm(context, owner, items)
+            items = _cap_storm(context, owner, items, reading)
         if items:
             _send(context, owner, _with_incidents(context, items), catch_up)
 
 
-def _withhold(context: Context, alert: Alert, why: str | None) -> None:
+def _withhold(context: Context, alert: Alert, verdict: Verdict) -> None:
+    agenda, why = context.state.derived(Agenda), verdict.withheld
+    agenda.look_again(alert, verdict.until)
+    if why in (COALESCING, storms.IN_STORM):
+        agenda.hold(alert)
     if why != alert.withheld:
         alert.withheld = why
         context.state.alerts.put(alert)
@@ -48,48 +48,61 @@ def _withhold(context: Context, alert: Alert, why: str | None) -> None:
             context.state.note(alert, context.now, "withheld", f"Nobody was told: {why}.")
 
 
-def _cap_storm(context: Context, owner: str, items: Items) -> Items:
-    """What may go out now. The ladder and a person's own actions are never held back."""
-    settings, now = context.config.settings.notifications, context.now
-    urgent = [item for item in items if item[1] == "escalation" or item[0].changed_by]
-    if len(urgent) == len(items):
-        return items
-    state = context.state.owners.get(owner) or OwnerState(id=owner)
-    recent = [time for time in state.sent if timedelta() <= now - time < settings.storm_window]
-    if len(recent) >= settings.storm_limit:
-        for alert, reason in items:
-            if (alert, reason) not in urgent:
-                _withhold(context, alert, _IN_STORM)
+def _cap_storm(context: Context, owner: str, items: Items, reading: Reading) -> Items:
+    """Return what may go out now. The ladder and a person's own actions are never held back."""
+    urgent = [item for item in items if _is_urgent(*item)]
+    capped = [alert for alert, reason in items if not _is_urgent(alert, reason)]
+    waits = [(alert, until) for alert in capped if (until := storms.blocked_until(context, alert))]
+    if len(waits) == len(capped):
+        for alert, until in waits:
+            verdict = held_back(context, alert, storms.IN_STORM, until)
+            if verdict.tell:
+                urgent.append((alert, verdict.tell))
+            else:
+                _withhold(context, alert, verdict)
         return urgent
-    storming = any(alert.withheld == _IN_STORM for alert, _ in items)
-    state.sent = [*recent, now]
-    if storming or len(state.sent) >= settings.storm_limit:
-        state.sent = [now] * settings.storm_limit  # the next message waits a whole window
-    context.state.owners.put(state)
-    return items
+    items = _with_held(context, owner, items, reading)
+    storms.count_message(context, owner, [item[0] for item in items if not _is_urgent(*item)])
+    return _with_held(context, owner, items, reading)  # that message may have begun a storm
+
+
+def _is_urgent(alert: Alert, reason: Reason) -> bool:
+    return reason == "escalation" or bool(alert.changed_by)
+
+
+def _with_held(context: Context, owner: str, items: Items, reading: Reading) -> Items:
+    """Add what was waiting for the owner's next message."""
+    chosen = {alert.id: (alert, reason) for alert, reason in items}
+    for alert in context.state.derived(Agenda).release(owner):
+        if alert.id in chosen:
+            continue
+        # News must not wait out its own window, and then its owner's as well.
+        has_room = storms.blocked_until(context, alert) is None
+        verdict = decide(context, alert, reading, coalesce=has_room)
+        if verdict.tell:
+            chosen[alert.id] = alert, verdict.tell
+        else:
+            _withhold(context, alert, verdict)
+    return list(chosen.values())
 
 
 def _with_incidents(context: Context, items: Items) -> Items:
-    """An incident climbs, reminds and ends as one."""
-    reasons = {alert.id: reason for alert, reason in items}
-    everything = list(items)
+    """An incident climbs and reminds as one."""
+    chosen = {alert.id: (alert, reason) for alert, reason in items}
     for alert, reason in items:
-        if reason in _FIRST:
+        if reason in ANNOUNCEMENTS or reason in CHANGES:
             continue
         for other in context.state.incident(alert):
-            joins = other.told_at and (
-                reason in _CHANGES or (other.state == "firing" and not other.withheld)
-            )
-            if joins and other.id not in reasons and other.owner == alert.owner:
-                reasons[other.id] = reason
-                everything.append((other, reason))
-    return sorted(everything, key=_precedence)
+            joins = other.told_at and other.state == "firing" and not other.withheld
+            if joins and other.owner == alert.owner:
+                chosen.setdefault(other.id, (other, reason))
+    return sorted(chosen.values(), key=_precedence)
 
 
 def _precedence(item: tuple[Alert, Reason]) -> tuple[int, bool, bool]:
     """The most severe first, then news, then a cause before its symptom."""
     alert, reason = item
-    return -RANK[alert.severity], reason not in _FIRST, alert.rule == "loud"
+    return -RANK[alert.severity], reason not in ANNOUNCEMENTS, alert.rule == "loud"
 
 
 def _send(context: Context, owner: str, items: Items, catch_up: bool) -> None:
@@ -97,18 +110,32 @@ def _send(context: Context, owner: str, items: Items, catch_up: bool) -> None:
     for alert, reason in items:
         rung = rungs_due(context, alert) if reason == "escalation" else 0
         climbed[alert.incident] = max(climbed[alert.incident], alert.rung, rung)
-    by_receiver: dict[str, Items] = defaultdict(list)
+    # These two look at who has been told, so they come before any alert is marked.
+    again = {alert.id: audience.must_page_again(context, alert, reason) for alert, reason in items}
+    hearers = {
+        alert.id: audience.receivers_for(context, alert, reason, climbed[alert.incident])
+        for alert, reason in items
+    }
+    by_receiver: dict[str, list[Alert]] = defaultdict(list)
+    reports: dict[str, AlertReport] = {}
     for alert, reason in items:
-        audience = _audience(context, alert, reason, climbed[alert.incident])
-        for receiver in audience:
-            by_receiver[receiver].append((alert, reason))
-        _mark_told(context, alert, reason, audience, climbed[alert.incident])
+        former_labels = alert.labels
+        _mark_told(context, alert, reason, hearers[alert.id], climbed[alert.incident])
+        told = reports[alert.id] = report(alert, context.config, reason)
+        told.page_again = again[alert.id]
+        if former_labels != alert.labels:
+            told.former_labels = former_labels
+        if len(reports) > _FULL_REPORTS:
+            told.traceback = None
+        for receiver in hearers[alert.id]:
+            by_receiver[receiver].append(alert)
     id = secrets.token_hex(12)
-    for receiver, its_items in by_receiver.items():
-        reports = [report(alert, context.config, reason) for alert, reason in its_items]
-        for brief in reports[_FULL_REPORTS:]:
-            brief.traceback = None
-        notice = Notice(id=id, catch_up=catch_up, owner=owner, time=context.now, alerts=reports)
+    for receiver, alerts in by_receiver.items():
+        its_reports = [reports[alert.id] for alert in alerts]
+        if context.config.keeps_state(receiver):
+            rest = audience.rest_of_pages(context, receiver, alerts)
+            its_reports += [report(alert, context.config) for alert in rest]
+        notice = Notice(id=id, catch_up=catch_up, owner=owner, time=context.now, alerts=its_reports)
         owe(context.state, receiver, notice, list(by_receiver), context.now)
 
 
@@ -126,50 +153,37 @@ def owe(state: State, receiver: str, notice: Notice, tried: list[str], now: date
     state.outbox.put(delivery)
 
 
-def _audience(context: Context, alert: Alert, reason: Reason, climbed: int) -> list[str]:
-    config = context.config
-    owner, receivers = config.owner(alert.owner), config.settings.all_receivers
-    if reason in _CHANGES:
-        # People know what they did themselves; an all-clear is news to everyone.
-        is_news = not alert.changed_by and not alert.is_open
-        return [n for n in alert.told if n in receivers and (is_news or config.keeps_state(n))]
-    rungs = owner.ladder[alert.rung if reason == "escalation" else 0 : climbed]
-    names = [name for rung in rungs for name in rung.notify]
-    if reason != "escalation":
-        # A page that was acknowledged must hear that it is firing again.
-        pages = [n for n in alert.told if config.keeps_state(n)]
-        names = [*owner.notify, *names, *pages]
-    severity = max(RANK[each.severity] for each in context.state.incident(alert) if each.is_open)
-    names = [
-        name for name in dict.fromkeys(names) if RANK[receivers[name].min_severity] <= severity
-    ]
-    plain = [name for name in names if not config.keeps_state(name)]
-    if reason == "reminder" or (is_stale(alert) and plain):
-        return plain
-    # An alert that every receiver filters out is still written down somewhere.
-    return names or ([TERMINAL] if reason in _FIRST else [])
-
-
 def _mark_told(
-    context: Context, alert: Alert, reason: Reason, audience: list[str], climbed: int
+    context: Context, alert: Alert, reason: Reason, hearers: list[str], climbed: int
 ) -> None:
     now = context.now
-    if reason in _CHANGES and alert.state == "firing":
-        return  # it went along only to keep its incident's page open
-    alert.due = alert.due_since = alert.withheld = None
+    if reason in ANNOUNCEMENTS:
+        _mark_announced(alert, now)
+    if reason in ANNOUNCEMENTS or reason in CHANGES:
+        alert.due = alert.due_since = None
+    alert.withheld = None
     if not alert.is_open:
         alert.told = []
-    elif reason not in _CHANGES:
-        alert.told = list(dict.fromkeys([*alert.told, *audience]))
+    elif reason not in CHANGES:
+        alert.told = list(dict.fromkeys([*alert.told, *hearers]))
         alert.rung = climbed
         if reason != "escalation":  # the owner's own receivers have not heard this one
             alert.told_at, alert.told_count = now, alert.count
         if alert.first_told_at is None:
             alert.first_told_at = _ladder_start(context, alert)
     context.state.alerts.put(alert)
-    if audience:
+    if hearers:
         what = "catch-up summary" if alert.catch_up and reason == "first" else f"{reason} notice"
-        context.state.note(alert, now, "queued", f"Queued the {what} for {', '.join(audience)}.")
+        context.state.note(alert, now, "queued", f"Queued the {what} for {', '.join(hearers)}.")
+
+
+def _mark_announced(alert: Alert, now: datetime) -> None:
+    if news.is_only_spread(alert):
+        alert.spread_told_at = now
+    elif alert.due == "first" and alert.news:
+        alert.news = News(causes=alert.news.causes)  # every host and entity is new to the reader
+    alert.told_version, alert.announced_at = alert.version, now
+    alert.labels = labels_of(alert)
 
 
 def _ladder_start(context: Context, alert: Alert) -> datetime:

@@ -1,91 +1,24 @@
 """An alert's life: fired, counted, acknowledged, resolved, fired again."""
 
-from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
-from typing import Any
+import secrets
+from collections.abc import Callable
+from datetime import datetime
+from typing import Literal
 
-from msgspec import Struct, field
-
+from swallowtail.alerting import news, silencing
 from swallowtail.alerting.context import Context
-from swallowtail.alerting.telling import is_stale
-from swallowtail.config.rules import Rule
-from swallowtail.model.alerts import RANK, Alert, Reason, Severity
-from swallowtail.model.events import Event
+from swallowtail.alerting.news import NOT_NOTIFIED, REWOUND
+from swallowtail.alerting.signals import Signal, describe, from_condition, from_events
+from swallowtail.model.alerts import CORRUPTION_RULES, Alert, Reason, Severity
 from swallowtail.model.state import State
 from swallowtail.text import shorten
 
-LATE_AFTER = timedelta(hours=1)
-NOT_NOTIFIED = "it was read with --no-notify"
-_MAX_NAMES = 200
+# Rules need only this module.
+__all__ = ["Signal", "describe", "from_condition", "from_events"]
+
+Outcome = Literal["acknowledged", "resolved"]
+
 _MAX_TRACEBACK = 8000
-
-
-class Signal(Struct, kw_only=True):
-    """A rule's finding about one subject."""
-
-    rule: str
-    subject: str
-    summary: str
-    first_seen: datetime
-    last_seen: datetime
-    tag: str | None = None
-    added: int = 0  # failures that have just arrived
-    total: int | None = None  # the count, where the rule works it out itself
-    hosts: list[str] = field(default_factory=list)
-    services: list[str] = field(default_factory=list)
-    details: list[str] = field(default_factory=list)
-    sample: str | None = None
-    traceback: str | None = None
-    severity: Severity | None = None
-    owner: str | None = None
-    specimen: str | None = None
-    memo: dict[str, Any] | None = None
-    catch_up: bool = False
-    muted: bool = False
-    late: bool = False
-    lasting: bool = False  # a state of affairs, which brings no new event however long it lasts
-
-
-def from_events(
-    context: Context, rule: str, subject: str, summary: str, events: Sequence[Event]
-) -> Signal:
-    latest, times = events[-1], [event.time for event in events]
-    catch_up = all(event.catch_up for event in events)
-    return Signal(
-        rule=rule,
-        subject=subject,
-        summary=summary,
-        first_seen=min(times),
-        last_seen=max(times),
-        tag=latest.tag,
-        added=sum(event.weight for event in events),
-        hosts=sorted({event.host for event in events}),
-        services=sorted({event.service for event in events}),
-        sample=describe(latest.error_type, latest.error, latest.message),
-        traceback=latest.traceback,
-        catch_up=catch_up,
-        muted=bool(context.muted_feeds) and all(e.feed in context.muted_feeds for e in events),
-        late=not catch_up and context.now - max(times) > LATE_AFTER,
-    )
-
-
-def from_condition(
-    context: Context, rule: str, subject: str, summary: str, since: datetime
-) -> Signal:
-    return Signal(
-        rule=rule,
-        subject=subject,
-        summary=summary,
-        first_seen=since,
-        last_seen=since,
-        total=1,
-        catch_up=context.catching_up,
-        muted=context.muted,
-    )
-
-
-def describe(error_type: str | None, error: str | None, message: str) -> str:
-    return ": ".join(filter(None, [error_type, error])) or message
 
 
 def fire(context: Context, signal: Signal) -> Alert | None:
@@ -99,70 +32,63 @@ def fire(context: Context, signal: Signal) -> Alert | None:
     if alert is None:
         alert = _new_alert(state, signal, now)
         _open(context, alert, signal, severity, "first")
+        _advance_version(state, alert)
         state.note(alert, now, "fired", signal.summary)
-    elif not _is_news(alert, signal):
+    elif found := news.find(context, alert, signal, severity, rule):
+        _take_news(context, alert, signal, severity, found)
+    elif not (alert.is_open and _says_more(alert, signal)):
         return alert
-    elif why := _why_again(alert, signal, severity, rule, now):
-        reason: Reason = "regression" if alert.told or not alert.is_open else "first"
-        if not alert.is_open:
-            alert.regressions += 1
-            alert.count, alert.hosts, alert.services = 0, [], []
-            alert.first_seen, alert.last_seen = signal.first_seen, signal.last_seen
-        _open(context, alert, signal, severity, reason)
-        state.note(alert, now, "fired again", why)
     alert.owner = signal.owner or context.config.registry.owner_of(alert.tag)
+    alert.unheard_hosts = news.still_unheard(context, alert, signal)
     _absorb(alert, signal, now)
     return state.alerts.put(alert)
 
 
-def _is_news(alert: Alert, signal: Signal) -> bool:
-    if signal.muted and not alert.is_open and signal.last_seen <= alert.last_seen:
-        return False  # an import of old logs does not undo what someone has resolved
-    if _is_unheard(alert, signal):
-        return True
+def _says_more(alert: Alert, signal: Signal) -> bool:
     if signal.added or signal.last_seen > alert.last_seen:
         return True
-    if not alert.is_open:
-        # Someone who resolved it by hand has seen all there is.
-        return alert.changed_by is None
     said = (signal.summary, signal.details, signal.memo, signal.total or alert.count)
     return said != (alert.summary, alert.details, alert.memo, alert.count)
 
 
-def _is_unheard(alert: Alert, signal: Signal) -> bool:
-    """Found under --no-notify, and still so."""
-    is_waiting = alert.state == "firing" and alert.withheld == NOT_NOTIFIED and not signal.muted
-    return is_waiting and bool(signal.lasting or signal.added or signal.last_seen > alert.last_seen)
+def _take_news(
+    context: Context, alert: Alert, signal: Signal, severity: Severity, found: news.Found
+) -> None:
+    state, now = context.state, context.now
+    was_untold = alert.is_untold
+    alert.news = news.merged(alert.news if was_untold else None, found.news)
+    told = " ".join(news.sentences(found.news))
+    if found.starts_over:
+        reason: Reason = "regression" if alert.told or not alert.is_open else "first"
+        if not alert.is_open:
+            _forget_last_time(alert, signal)
+        _open(context, alert, signal, severity, reason)
+        state.note(alert, now, "fired again", told)
+    elif not was_untold:  # a thousand hosts that wait for one message make one line
+        alert.due, alert.due_since = "news", now
+        state.note(alert, now, "news", told)
+    _advance_version(state, alert)
 
 
-def _why_again(
-    alert: Alert, signal: Signal, severity: Severity, rule: Rule, now: datetime
-) -> str | None:
-    if not alert.is_open:
-        return "It came back after being resolved."
-    if RANK[severity] > RANK[alert.severity]:
-        return f"It is now {severity}."
-    if _is_unheard(alert, signal):
-        return "It goes on, and nobody had been told."
-    if signal.muted or not (signal.added or signal.last_seen > alert.last_seen):
-        return None
-    if alert.state == "firing":
-        is_back = is_stale(alert) and signal.added and not signal.catch_up
-        return "It was long over when it was first read, and is failing again." if is_back else None
-    spread = [host for host in signal.hosts if host not in alert.hosts]
-    if spread and len(alert.hosts) < _MAX_NAMES:
-        return f"It has spread to {', '.join(spread[:5])}."
-    quiet = max(now - alert.last_arrival, signal.first_seen - alert.last_seen)
-    if signal.added and quiet >= rule.refire_after_quiet:
-        return "It failed again after a quiet spell."
-    return None
+def _forget_last_time(alert: Alert, signal: Signal) -> None:
+    alert.regressions += 1
+    alert.count = 0
+    alert.hosts, alert.unheard_hosts, alert.services = [], [], []
+    alert.first_seen, alert.last_seen = signal.first_seen, signal.last_seen
+    alert.spread_told_at = None
+
+
+def _advance_version(state: State, alert: Alert) -> None:
+    alert.version = state.next_number("news")
+    if not alert.key or alert.rewound != state.mark(REWOUND):
+        # A store that went back gives out the same numbers again, and old messages hold them.
+        alert.key = secrets.token_hex(3)
+        alert.rewound = state.mark(REWOUND)
 
 
 def _new_alert(state: State, signal: Signal, now: datetime) -> Alert:
-    id = f"A{state.next_number('alert')}"
     alert = Alert(
-        id=id,
-        incident=id,
+        id=f"A{state.next_number('alert')}",
         rule=signal.rule,
         subject=signal.subject,
         severity="info",
@@ -171,8 +97,29 @@ def _new_alert(state: State, signal: Signal, now: datetime) -> Alert:
         opened_at=now,
         last_arrival=now,
     )
-    state.add_alert(alert)
+    if signal.rule not in CORRUPTION_RULES:
+        start_incident(state, alert, alert.id)
+    elif others := alerts_of_specimen(state, signal.subject):
+        join_incident(state, alert, others[0])
+    else:
+        start_incident(state, alert, signal.subject)
     return alert
+
+
+def alerts_of_specimen(state: State, specimen: str) -> list[Alert]:
+    return [alert for rule in CORRUPTION_RULES if (alert := state.alert(rule, specimen))]
+
+
+def start_incident(state: State, alert: Alert, name: str) -> None:
+    """Make the alert an incident of its own."""
+    alert.incident = name
+    alert.page = f"{name}-{secrets.token_hex(8)}"  # a store that is lost or restored reuses names
+    state.alerts.put(alert)
+
+
+def join_incident(state: State, alert: Alert, other: Alert) -> None:
+    alert.incident, alert.page = other.incident, other.page
+    state.alerts.put(alert)
 
 
 def _open(context: Context, alert: Alert, signal: Signal, severity: Severity, due: Reason) -> None:
@@ -182,8 +129,12 @@ def _open(context: Context, alert: Alert, signal: Signal, severity: Severity, du
     alert.catch_up, alert.late = signal.catch_up, signal.late
     alert.changed_by = alert.changed_at = alert.first_told_at = alert.told_at = None
     alert.rung, alert.handed_to = 0, None
-    alert.due, alert.due_since = (None, None) if signal.muted else (due, context.now)
-    alert.withheld = NOT_NOTIFIED if signal.muted else None
+    if signal.muted and not alert.is_untold:
+        alert.due = alert.due_since = None
+        alert.withheld = NOT_NOTIFIED
+    else:
+        alert.due, alert.due_since = due, context.now
+        alert.withheld = None
 
 
 def _absorb(alert: Alert, signal: Signal, now: datetime) -> None:
@@ -197,11 +148,15 @@ def _absorb(alert: Alert, signal: Signal, now: datetime) -> None:
         alert.late = signal.late
     alert.first_seen = min(alert.first_seen, signal.first_seen)
     alert.last_seen = max(alert.last_seen, signal.last_seen)
-    alert.hosts = sorted({*alert.hosts, *signal.hosts})[:_MAX_NAMES]
-    alert.services = sorted({*alert.services, *signal.services})[:_MAX_NAMES]
+    alert.hosts = _joined(alert.hosts, signal.hosts)
+    alert.services = _joined(alert.services, signal.services)
     alert.summary, alert.details, alert.memo = signal.summary, signal.details, signal.memo
     alert.specimen = signal.specimen or alert.specimen
     set_sample(alert, signal)
+
+
+def _joined(known: list[str], names: list[str]) -> list[str]:
+    return sorted([*known, *set(names).difference(known)])
 
 
 def set_sample(alert: Alert, signal: Signal) -> None:
@@ -229,34 +184,46 @@ def end(context: Context, alert: Alert, why: str) -> None:
     """The condition is over."""
     if context.muted:
         alert.told = [name for name in alert.told if context.config.keeps_state(name)]
-    _change(alert, "resolved", None, context.now)
     alert.details = [why]
-    context.state.note(alert, context.now, "resolved", why)
+    change(context.state, alert, "resolved", None, why, context.now)
 
 
 def acknowledge(
     state: State, alert: Alert, by: str, note: str | None, now: datetime
 ) -> list[Alert]:
-    """Returns the alerts that changed: the whole incident shares one acknowledgement."""
-    firing = [each for each in state.incident(alert) if each.state == "firing"]
-    for each in firing:
-        _change(each, "acknowledged", by, now)
-        state.note(each, now, "acknowledged", note or "Acknowledged.", by)
-    return firing
+    """Acknowledge the alert's whole incident as it stands. Return the alerts that changed."""
+    return _change_incident(state, alert, "acknowledged", by, note, now)
 
 
 def resolve(state: State, alert: Alert, by: str, note: str | None, now: datetime) -> list[Alert]:
-    still_open = [each for each in state.incident(alert) if each.is_open]
-    for each in still_open:
-        _change(each, "resolved", by, now)
-        state.note(each, now, "resolved", note or "Resolved.", by)
-    return still_open
+    """Resolve the alert's whole incident as it stands. Return the alerts that changed."""
+    return _change_incident(state, alert, "resolved", by, note, now)
 
 
-def _change(alert: Alert, to: Any, by: str | None, now: datetime) -> None:
+def _change_incident(
+    state: State, alert: Alert, to: Outcome, by: str, note: str | None, now: datetime
+) -> list[Alert]:
+    changing = [each for each in state.incident(alert) if can_become(each, to)]
+    for each in changing:
+        change(state, each, to, by, note, now)
+    return changing
+
+
+def can_become(alert: Alert, to: Outcome) -> bool:
+    return alert.is_open and alert.state != to
+
+
+def change(
+    state: State, alert: Alert, to: Outcome, by: str | None, note: str | None, now: datetime
+) -> None:
+    """Acknowledge or resolve this one alert."""
     alert.state, alert.changed_by, alert.changed_at = to, by, now
+    alert.rewound = state.mark(REWOUND)
     alert.due, alert.due_since = (to, now) if alert.told else (None, None)
     if alert.told:
         alert.withheld = None
     elif alert.withheld != NOT_NOTIFIED and not alert.told_at:
         alert.withheld = f"it was {to} before its notice was due"
+    state.note(alert, now, to, note or f"{to.capitalize()}.", by)
+    if to == "resolved":
+        silencing.end_with(state, alert, now)

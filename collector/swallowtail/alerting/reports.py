@@ -1,8 +1,11 @@
 """An alert as users see it."""
 
+from swallowtail.alerting.news import MAX_NAMES, sentences
+from swallowtail.alerting.responses import ref_of
 from swallowtail.config import Config
+from swallowtail.config.links import UnservedDashboard
 from swallowtail.config.rules import CustomRule
-from swallowtail.model.alerts import Alert, Reason
+from swallowtail.model.alerts import ANNOUNCEMENTS, CORRUPTION_RULES, Alert, Reason
 from swallowtail.model.notices import AlertReport
 
 _AT_RISK = {
@@ -15,8 +18,34 @@ _AT_RISK = {
 
 
 def dashboard_url(config: Config) -> str:
+    """Return the dashboard's address, or "" if none is served."""
     dashboard = config.settings.dashboard
+    if isinstance(dashboard, UnservedDashboard):
+        return ""
     return (dashboard.public_url or dashboard.listen.url()).rstrip("/")
+
+
+def dashboard_link(config: Config, path: str) -> str:
+    url = dashboard_url(config)
+    return url and url + path
+
+
+def labels_of(alert: Alert) -> dict[str, str]:
+    """Return a new name for the alert at Alertmanager, which notifies only when a name is new."""
+    return {
+        "incident": alert.incident,
+        "severity": alert.severity,
+        "owner": alert.owner,
+        # A specimen has no tag of its own: any number of them may come to report it.
+        "tag": "" if alert.rule in CORRUPTION_RULES else alert.tag or "",
+        "ref": ref_of(alert),
+    }
+
+
+def _listed_hosts(alert: Alert) -> list[str]:
+    """Where not all of them fit, the new ones are the ones to show."""
+    new = alert.news.hosts if alert.news else []
+    return sorted(list(dict.fromkeys([*new, *alert.hosts[:MAX_NAMES]]))[:MAX_NAMES])
 
 
 def report(alert: Alert, config: Config, reason: Reason | None = None) -> AlertReport:
@@ -24,6 +53,8 @@ def report(alert: Alert, config: Config, reason: Reason | None = None) -> AlertR
     own = rule if isinstance(rule, CustomRule) else None
     domain = config.registry.all_domains.get(alert.domain or "")
     described = [each.description for each in (own, entry, domain) if each and each.description]
+    hosts = _listed_hosts(alert)
+    shows_news = alert.state == "firing" and reason in (None, *ANNOUNCEMENTS)
     return AlertReport(
         id=alert.id,
         rule=alert.rule,
@@ -33,13 +64,13 @@ def report(alert: Alert, config: Config, reason: Reason | None = None) -> AlertR
         domain=alert.domain,
         owner=alert.owner,
         count=alert.count,
-        hosts=alert.hosts,
+        hosts=hosts,
         first_seen=alert.first_seen,
         last_seen=alert.last_seen,
         summary=alert.summary,
-        url=f"{dashboard_url(config)}/alerts?id={alert.id}",
+        url=dashboard_link(config, f"/alerts?id={alert.id}"),
         incident=alert.incident,
-        services=alert.services,
+        services=alert.services[:MAX_NAMES],
         at_risk=_AT_RISK.get(alert.rule) or next(iter(described), None),
         details=alert.details,
         sample=alert.sample,
@@ -51,4 +82,9 @@ def report(alert: Alert, config: Config, reason: Reason | None = None) -> AlertR
         changed_by=alert.changed_by,
         withheld=alert.withheld,
         reason=reason,
+        ref=ref_of(alert),
+        news=sentences(alert.news) if shows_news else [],
+        more_hosts=len(alert.hosts) - len(hosts),
+        page=alert.page,
+        labels=alert.labels,
     )

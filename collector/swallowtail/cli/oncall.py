@@ -1,4 +1,4 @@
-"""`ack`, `resolve`, `silence` and `silences`."""
+"""`ack`, `resolve`, `note`, `silence` and `silences`."""
 
 import getpass
 import os
@@ -17,15 +17,19 @@ if TYPE_CHECKING:
     from swallowtail.store.database import Store
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The alert, such as A17.")]
+Ids = Annotated[
+    list[str],
+    typer.Argument(metavar="ID...", help="Such as A17, or the longer name that a message gives."),
+]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="The default is your login name.")]
 Note = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="For the timeline.")]
 
 
 def _alert_command(action: str, help: str) -> Callable[..., None]:
-    """The command that makes the call `action` on one alert."""
+    """The command that makes the call `action` on some alerts."""
 
     def command(
-        id: Id,
+        ids: Ids,
         by: By = None,
         reason: Note = None,
         as_json: JsonOption = False,
@@ -34,23 +38,46 @@ def _alert_command(action: str, help: str) -> Callable[..., None]:
         from swallowtail.cli.access import Local, open_access
 
         with open_access(config, hint=True) as access:
-            changed = access.post(action, id=id, by=by or _login(), note=reason)
-            if not changed:
-                say(f"{id} is {access.get('alert', id=id)['alert']['state']} already.")
-            elif isinstance(access, Local):
+            answer = access.post(action, ids=ids, by=by or _login(), note=reason)
+            answered = {alert["id"] for alert in answer}
+            for id in dict.fromkeys(name.upper().partition("-")[0] for name in ids):
+                if id not in answered:
+                    say(f"{id} is {access.get('alert', id=id)['alert']['state']} already.")
+            if answer and isinstance(access, Local):
                 _pass_on(access.service.store, config)
+        for alert in answer:
+            if alert["news"]:
+                say(
+                    f"{alert['id']} is still {alert['state']}, because your message did not show "
+                    f"this: {cell(' '.join(alert['news']))} To {action} that too: "
+                    f"swallowtail {action} {alert['ref']}"
+                )
         if as_json:
-            print_json(changed)
+            print_json(answer)
             return
-        for alert in changed:
+        for alert in answer:
             print(f"{alert['id']} {alert['state']}: {cell(alert['summary'])}")
 
     command.__name__, command.__doc__ = action, help  # typer names and describes it by these
     return command
 
 
-ack = _alert_command("ack", "Take an alert, which stops its reminders and its ladder.")
-resolve = _alert_command("resolve", "Close an alert. If it comes back, that is a regression.")
+ack = _alert_command("ack", "Take alerts, which stops their reminders and their ladders.")
+resolve = _alert_command("resolve", "Close alerts. If one comes back, that is a regression.")
+
+
+def note(
+    id: Id,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What others should know.")],
+    by: By = None,
+    config: ConfigOption = None,
+) -> None:
+    """Add a note to an alert's timeline, whatever its state."""
+    from swallowtail.cli.access import open_access
+
+    with open_access(config, hint=True) as access:
+        alert = access.post("note", id=id, by=by or _login(), note=text)
+    print(f"Noted on {alert['id']}: {cell(alert['summary'])}")
 
 
 def _pass_on(store: "Store", config: Path | None) -> None:

@@ -18,6 +18,8 @@ class Rule(Section):
     """Until acknowledged. The default is 4h for a critical alert and 24h for a warning."""
     refire_after_quiet: Duration = timedelta(hours=24)
     """An acknowledged alert fires again on a failure after this long without one."""
+    ack_lapses_after: Duration = timedelta(hours=24)
+    """An alert that still fails this long after it was acknowledged, or paged, fires again."""
 
 
 class CriticalRule(Rule):

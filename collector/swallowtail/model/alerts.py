@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import datetime
 from fnmatch import fnmatchcase
-from functools import partial
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -13,6 +12,7 @@ State = Literal["firing", "acknowledged", "resolved"]
 Reason = Literal[
     "first",
     "regression",
+    "news",
     "follow-up",
     "reminder",
     "escalation",
@@ -24,6 +24,19 @@ Reason = Literal[
 
 RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
 MATCHER_KEYS = ("id", "rule", "tag", "domain", "owner", "host", "service", "severity")
+# The reasons for a notice that says something which no earlier one has said.
+ANNOUNCEMENTS = ("first", "regression", "news", "digest")
+CORRUPTION_RULES = ("corruption", "corruption-repeat")
+
+
+class News(Struct, kw_only=True):
+    """Why an alert needs someone again. The lists of names may be cut, but the counts are whole."""
+
+    causes: list[str] = field(default_factory=list)  # sentences, for all but hosts and entities
+    hosts: list[str] = field(default_factory=list)
+    host_count: int = 0
+    entities: list[str] = field(default_factory=list)
+    entity_count: int = 0
 
 
 class Alert(Struct, kw_only=True):
@@ -40,7 +53,7 @@ class Alert(Struct, kw_only=True):
     summary: str = ""
     details: list[str] = field(default_factory=list)
     count: int = 0
-    hosts: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)  # all of them, so that a new one is known
     services: list[str] = field(default_factory=list)
     first_seen: datetime  # in event time, like `last_seen`
     last_seen: datetime
@@ -67,9 +80,26 @@ class Alert(Struct, kw_only=True):
     rung: int = 0  # how many rungs of the ladder it has climbed
     handed_to: str | None = None  # a receiver that does its own escalating
 
+    key: str = ""  # random; tells it from an alert that had the same id in a lost store
+    version: int = 0  # the number of its latest news; all alerts share one series
+    told_version: int = 0  # the version that its last announcement showed
+    news: News | None = None  # the latest, gathered until it is announced
+    unheard_hosts: list[str] = field(default_factory=list)  # their next failure is news
+    announced_at: datetime | None = None
+    spread_told_at: datetime | None = None  # when new hosts or entities were last announced
+    rewound: str | None = None  # that mark of the store, as of its last news or action
+    page: str = ""  # its incident's name at PagerDuty, which no other incident ever has
+    labels: dict[str, str] = field(default_factory=dict)  # its name at Alertmanager
+    requests: list[str] = field(default_factory=list)  # the tokens of its last few notes
+
     @property
     def is_open(self) -> bool:
         return self.state != "resolved"
+
+    @property
+    def is_untold(self) -> bool:
+        """Whether it has news that no message has carried yet."""
+        return self.due in ANNOUNCEMENTS
 
 
 class Entry(Struct, kw_only=True):
@@ -118,6 +148,8 @@ class Run(Struct, kw_only=True):
     first_seen: datetime
     last_seen: datetime
     last_arrival: datetime
+    overflow: bool = False  # it stands for the tag's runs that there was no room for
+    reported: bool = False  # its alert has had it as news
 
 
 class TagState(Struct, kw_only=True):
@@ -141,6 +173,7 @@ class Window(Struct, kw_only=True):
 class OwnerState(Struct, kw_only=True):
     id: str
     sent: list[datetime] = field(default_factory=list)  # recent messages, for the cap on storms
+    sent_critical: list[datetime] = field(default_factory=list)  # those with a critical alert
 
 
 class Silence(Struct, kw_only=True):
@@ -150,9 +183,33 @@ class Silence(Struct, kw_only=True):
     by: str
     starts: datetime
     ends: datetime
+    # A silence that names one alert covers that alert's incident, as the person saw it.
+    incident: str | None = None
+    version: int | None = None
+    severity: Severity | None = None
 
     def covers(self, alert: Alert, now: datetime) -> bool:
-        return self.starts <= now < self.ends and matches(self.matchers, partial(getattr, alert))
+        return self.covers_hosts(alert, alert.hosts, now)
+
+    def covers_hosts(self, alert: Alert, hosts: list[str], now: datetime) -> bool:
+        """Return whether it would cover the alert if these were all of its hosts."""
+        if not self.starts <= now < self.ends:
+            return False
+        matchers = self.matchers
+        if self.incident:
+            if not self._was_shown(alert):
+                return False
+            matchers = {key: value for key, value in matchers.items() if key != "id"}
+        return matches(matchers, lambda key: hosts if key == "hosts" else getattr(alert, key))
+
+    def _was_shown(self, alert: Alert) -> bool:
+        is_named = alert.id == self.matchers["id"]
+        if not is_named and alert.incident != self.incident:
+            return False
+        if alert.version <= (self.version or 0):
+            return True
+        # A lesser alert that joins the incident later tells the person nothing new.
+        return not is_named and RANK[alert.severity] < RANK[self.severity or "info"]
 
 
 def matches(matchers: dict[str, str], value_of: Callable[[str], Any]) -> bool:

@@ -37,6 +37,13 @@ class AlertReport(Struct, kw_only=True):
     changed_by: str | None = None
     withheld: str | None = None
     reason: Reason | None = None  # why it is in this notice; null in a listing
+    ref: str | None = None  # an id that also says which version of the alert this is
+    news: list[str] = field(default_factory=list)  # why it needs someone again
+    more_hosts: int = 0  # how many `hosts` has no room for
+    page: str | None = None  # its incident's name at a pager
+    page_again: bool = False  # that page may be acknowledged, and must wake someone all the same
+    labels: dict[str, str] = field(default_factory=dict)  # its name at Alertmanager
+    former_labels: dict[str, str] = field(default_factory=dict)  # the name that this one replaces
 
 
 class Notice(Struct, kw_only=True):

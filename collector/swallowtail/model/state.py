@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
+from swallowtail.model.alert_table import AlertTable
 from swallowtail.model.alerts import (
     Alert,
     Entry,
@@ -34,7 +35,7 @@ class Mark(Struct):
 
 @dataclass
 class State:
-    alerts: Table[Alert] = field(default_factory=Table)
+    alerts: AlertTable = field(default_factory=AlertTable)
     specimens: Table[Specimen] = field(default_factory=Table)
     runs: Table[Run] = field(default_factory=Table)
     retries: Table[TagState] = field(default_factory=Table)
@@ -52,7 +53,6 @@ class State:
     doubted_feeds: set[str] = field(default_factory=set)  # those with a log that is not heard
 
     def __post_init__(self) -> None:
-        self._by_subject = {(alert.rule, alert.subject): alert for alert in self.alerts}
         self._derived: dict[object, object] = {}
 
     def derived(self, kind: Callable[["State"], D]) -> D:
@@ -65,18 +65,21 @@ class State:
         return ((name, each) for name, each in vars(self).items() if isinstance(each, Table))
 
     def alert(self, rule: str, subject: str) -> Alert | None:
-        return self._by_subject.get((rule, subject))
+        """Return the subject's alert in any state. A resolved one may be read from the store."""
+        return self.alerts.about(rule, subject)
 
-    def add_alert(self, alert: Alert) -> None:
-        self._by_subject[alert.rule, alert.subject] = self.alerts.put(alert)
+    def open_alert(self, rule: str, subject: str) -> Alert | None:
+        return self.alerts.open_about(rule, subject)
 
     def open_alerts(self, rule: str | None = None) -> list[Alert]:
-        return [each for each in self.alerts if each.is_open and rule in (None, each.rule)]
+        if rule is None:
+            return [each for each in self.alerts if each.is_open]
+        return self.alerts.open_of_rule(rule)
 
     def incident(self, alert: Alert) -> list[Alert]:
-        if alert.incident == alert.id and alert.specimen is None:
-            return [alert]
-        return [each for each in self.alerts if each.incident == alert.incident]
+        """Return the alert, and those of its incident that are open or owe a notice."""
+        members = self.alerts.of_incident(alert.incident)
+        return members if alert.id in self.alerts.rows else [*members, alert]
 
     def mark(self, name: str) -> str | None:
         mark = self.marks.get(name)

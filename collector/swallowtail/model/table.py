@@ -38,6 +38,10 @@ class Table(Generic[T]):
         """Save the row, and keep it out of memory from now on."""
         del self.rows[self.put(row).id]
 
+    def forget(self, id: str) -> None:
+        """Keep the row in the store, and out of memory from now on."""
+        del self.rows[id]
+
     def remove(self, id: str) -> None:
         if self.rows.pop(id, None) is not None:
             self.changed.pop(id, None)

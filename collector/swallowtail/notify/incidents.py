@@ -7,7 +7,7 @@ from swallowtail.model.alerts import RANK
 from swallowtail.model.notices import AlertReport, Notice
 
 _URGENCY = {"firing": 0, "acknowledged": 1, "resolved": 2}
-_MARKED_REASONS = ("regression", "escalation", "reminder", "follow-up", "digest")
+_MARKED_REASONS = ("regression", "news", "escalation", "reminder", "follow-up", "digest")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,19 @@ class Incident:
     @property
     def details(self) -> list[str]:
         return _distinct(line for alert in self.alerts for line in alert.details)
+
+    @property
+    def news(self) -> list[str]:
+        return _distinct(line for alert in self.alerts if alert.reason for line in alert.news)
+
+    @property
+    def ref(self) -> str:
+        """Return the name by which an action reaches these alerts as they are here."""
+        refs = [alert.ref for alert in self.alerts if alert.ref]
+        if not self.lead.ref:
+            return self.lead.id
+        newest = max(int(ref.rpartition("-")[2]) for ref in refs)
+        return f"{self.lead.ref.rpartition('-')[0]}-{newest}"
 
     @property
     def status(self) -> str:

@@ -152,6 +152,8 @@ def _in_full(item: Incident, room: _Room) -> Iterator[Part]:
 
 def _story(item: Incident, room: _Room) -> Iterator[str]:
     yield clip(item.lead.summary, room.width)
+    if item.news:
+        yield f"New: {clip(' '.join(item.news), room.width)}"
     if at_risk := _first(alert.at_risk for alert in item.alerts):
         yield f"At risk: {clip(at_risk, room.width)}"
     yield from _facts(item, room)
@@ -164,7 +166,8 @@ def _story(item: Incident, room: _Room) -> Iterator[str]:
 
 
 def _facts(item: Incident, room: _Room) -> Iterator[str]:
-    hosts, services = _names(item.hosts, room), _names(item.services, room)
+    hosts = _names(item.hosts, room, unlisted=max(alert.more_hosts for alert in item.alerts))
+    services = _names(item.services, room)
     if hosts or services:
         yield "Where: " + " on ".join(filter(None, [services, hosts]))
     since = format_moment(min(alert.first_seen for alert in item.alerts))
@@ -198,12 +201,13 @@ def _next_steps(item: Incident, room: _Room) -> Iterator[Part]:
         elif target and len(target) <= room.link:
             yield Part("link", target, label)
     if firing and lead.reason != "test" and not lead.id.startswith(STALL):
-        yield Part("command", f"swallowtail ack {lead.id}", "To acknowledge")
+        yield Part("command", f"swallowtail ack {item.ref}", "To acknowledge")
 
 
-def _names(names: list[str], room: _Room) -> str:
+def _names(names: list[str], room: _Room, unlisted: int = 0) -> str:
     shown = clip(", ".join(names[: room.listed]), room.width)
-    return shown + (f" and {len(names) - room.listed:,} more" if len(names) > room.listed else "")
+    more = len(names[room.listed :]) + unlisted
+    return f"{shown} and {more:,} more" if more else shown
 
 
 def _some(lines: list[str], room: _Room) -> list[str]:

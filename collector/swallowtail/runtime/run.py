@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from swallowtail.alerting.reports import dashboard_url
 from swallowtail.clock import system_clock
 from swallowtail.config import ConfigFiles
+from swallowtail.config.links import leave_out_links
 from swallowtail.config.receivers import TERMINAL
 from swallowtail.config.reload import LiveConfig
 from swallowtail.config.sources import Source
@@ -41,12 +42,14 @@ def run(
         listening = stack.enter_context(bind(server.listen, "server.listen", chosen=chosen))
         if dashboard:
             stack.callback(_start_dashboard(config, files).stop)
+        else:
+            leave_out_links(config)
         damage = None
         while not stop.is_set():
             try:
                 with ExitStack() as life:
                     collector = _open(config, extra, damage, life)
-                    collector.dashboard = dashboard_url(config.current) if dashboard else None
+                    collector.dashboard = dashboard_url(config.current) or None
                     _follow(collector, listening, stop, started)
             except StoreDamagedError as error:  # domain: fail-loudly - the new store alerts on it
                 if damage:  # twice in one run means the disk, and a third store would not help

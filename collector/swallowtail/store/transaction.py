@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from swallowtail.model.alert_table import AlertTable
 from swallowtail.model.alerts import Alert, OwnerState, Run, Silence, Specimen, TagState, Window
 from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
@@ -14,6 +15,7 @@ from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State
 from swallowtail.model.table import Table
 from swallowtail.store.history import StoredHistory
+from swallowtail.store.resolved import AT_REST, StoredResolvedAlerts
 from swallowtail.store.rows import Rows
 
 if TYPE_CHECKING:
@@ -63,7 +65,7 @@ def load_state(rows: Rows) -> State:
         return Table(rows.load(kind, f"FROM {name} WHERE {where} ORDER BY length(id), id"))
 
     return State(
-        alerts=table(Alert, "alerts"),
+        alerts=AlertTable(table(Alert, "alerts", f"NOT ({AT_REST})"), StoredResolvedAlerts(rows)),
         specimens=table(Specimen, "specimens"),
         runs=table(Run, "runs"),
         retries=table(TagState, "retries"),
@@ -141,6 +143,7 @@ class Transaction:
             state.gaps.put(gap)
 
     def commit(self) -> None:
+        self.state.alerts.shelve(self.state.alerts.changed.values())
         for name, table in self.state.tables():
             if table.changed:
                 self.rows.upsert(name, list(table.changed.values()))

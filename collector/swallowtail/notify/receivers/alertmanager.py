@@ -10,6 +10,7 @@ from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.receivers import Alertmanager
 from swallowtail.logs import log
+from swallowtail.model.alerts import CORRUPTION_RULES
 from swallowtail.model.notices import AlertReport, Notice
 from swallowtail.notify.excerpts import clip, is_link
 from swallowtail.notify.receivers.http import Endpoint, below
@@ -17,8 +18,10 @@ from swallowtail.notify.receivers.inert import inert, inert_text
 from swallowtail.notify.receivers.pages import installation, page
 from swallowtail.notify.receivers.sender import DeliveryError, Sender
 
-# Alertmanager resolves an alert at its `endsAt`. The outbox renews that each minute.
-_LEASE = timedelta(minutes=5)
+# Alertmanager announces an alert as resolved at its `endsAt`, which the outbox renews. A short
+# lease would give an all-clear for everything as soon as the collector was down.
+_LEASE = timedelta(days=1)
+_TEST_LEASE = timedelta(minutes=5)  # nothing else ends a test
 _WIDTH = 255
 
 
@@ -34,7 +37,8 @@ class AlertmanagerSender(Sender):
     def send(self, notice: Notice) -> None:
         """Every replica is told at once. One is enough, since each can notify on its own."""
         now = self._clock()
-        body = msgspec.json.encode([self._alert(notice, alert, now) for alert in notice.alerts])
+        alerts = [each for alert in notice.alerts for each in self._alerts(notice, alert, now)]
+        body = msgspec.json.encode(alerts)
         deadline = time.monotonic() + self._replicas[0].timeout
         failures = []
         for replica, attempt in [(replica, replica.start(body)) for replica in self._replicas]:
@@ -48,28 +52,36 @@ class AlertmanagerSender(Sender):
         for failure in failures:
             log.warning("alertmanager_replica_failed", error=str(failure))
 
-    def _alert(self, notice: Notice, alert: AlertReport, now: datetime) -> dict[str, Any]:
-        return {
-            "labels": _labels(alert) | {"installation": self._installation},
+    def _alerts(self, notice: Notice, alert: AlertReport, now: datetime) -> list[dict[str, Any]]:
+        """Return the alert, and the end of the labels that it had before its news."""
+        lease = _TEST_LEASE if alert.reason == "test" else _LEASE
+        current = {
+            "labels": self._labels(alert, alert.labels or _plain_labels(alert)),
             "annotations": _annotations(notice, alert),
             "startsAt": min(alert.first_seen, now),  # a start after the end is refused
-            "endsAt": now if alert.state == "resolved" else now + _LEASE,
+            "endsAt": now if alert.state == "resolved" else now + lease,
             **({"generatorURL": alert.url} if is_link(alert.url) else {}),
         }
+        if not alert.former_labels:
+            return [current]
+        former = {"labels": self._labels(alert, alert.former_labels), "endsAt": now}
+        return [current, current | former]
+
+    def _labels(self, alert: AlertReport, own: dict[str, str]) -> dict[str, str]:
+        """Labels are the alert's identity, so they change only when there is news."""
+        labels = {"alertname": alert.rule, "alert_id": alert.id, **own}
+        labels["installation"] = self._installation
+        return {name: inert(clip(value, _WIDTH)) for name, value in labels.items() if value}
 
 
-def _labels(alert: AlertReport) -> dict[str, str]:
-    """Labels are the alert's identity, so nothing here changes as events arrive."""
-    labels = {
-        "alertname": alert.rule,
-        "alert_id": alert.id,
+def _plain_labels(alert: AlertReport) -> dict[str, str]:
+    """Return labels for a report that brings none, such as a test or a stall."""
+    return {
         "incident": alert.incident or alert.id,
         "severity": alert.severity,
         "owner": alert.owner,
-        # A specimen has no tag of its own: any number of them may come to report it.
-        "tag": None if alert.rule.startswith("corruption") else alert.tag,
+        "tag": "" if alert.rule in CORRUPTION_RULES else alert.tag or "",
     }
-    return {name: inert(clip(value, _WIDTH)) for name, value in labels.items() if value}
 
 
 def _annotations(notice: Notice, alert: AlertReport) -> dict[str, str]:

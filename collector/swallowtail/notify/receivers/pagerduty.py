@@ -1,6 +1,7 @@
 """PagerDuty's Events API v2: one page for each incident."""
 
 import hashlib
+import threading
 import time
 from collections import deque
 from datetime import datetime
@@ -33,6 +34,7 @@ class PagerDutySender(Sender):
         self._installation = installation(config)
         self._clock = clock
         self._calls: deque[datetime] = deque(maxlen=_CALLS_A_MINUTE)
+        self._taking_turn = threading.Lock()  # notices of different incidents go side by side
         self._progress = Progress()
 
     def send(self, notice: Notice) -> None:
@@ -53,7 +55,7 @@ class PagerDutySender(Sender):
         self._progress.forget(notice)
 
     def _dedup_key(self, item: Incident) -> str:
-        name = item.lead.incident or item.lead.id
+        name = item.lead.page or item.lead.incident or item.lead.id
         digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
         return f"swallowtail-{self._installation}-{digest}"
 
@@ -65,7 +67,8 @@ class PagerDutySender(Sender):
         left = deadline - time.monotonic()
         if left <= 0:
             raise DeliveryError("The time ran out with pages still to send.", retry_after=0)
-        self._take_turn()
+        with self._taking_turn:
+            self._take_turn()
         reply = self._endpoint.start(msgspec.json.encode(event)).result(left)
         self._endpoint.check(reply, said=reply.field("errors", 0) or reply.field("message"))
 
@@ -83,7 +86,7 @@ class PagerDutySender(Sender):
 
 def _actions(item: Incident) -> list[str]:
     """The lead is firing if any alert is, and resolved only if all are."""
-    if "regression" in item.marks:
+    if "regression" in item.marks or any(alert.page_again for alert in item.alerts):
         # An acknowledged page stays quiet through new triggers. Only a new page wakes anyone.
         return ["resolve", "trigger"]
     return [_ACTIONS[item.lead.state]]
