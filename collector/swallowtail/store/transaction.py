@@ -14,6 +14,7 @@ from swallowtail.model.outbox import Owed
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State
 from swallowtail.model.table import Table
+from swallowtail.store import shipping
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.resolved import AT_REST, StoredResolvedAlerts
 from swallowtail.store.rows import Rows
@@ -127,6 +128,8 @@ class Transaction:
             self.rows.upsert("cursors", list(batch.cursors.values()))
         if batch.receipts:
             self.rows.insert("receipts", batch.receipts)
+        if batch.shippers:
+            shipping.save(self.rows, batch.shippers)
         if batch.forgotten_cursors:
             self.rows.delete("cursors", batch.forgotten_cursors)
         if batch.alive:
