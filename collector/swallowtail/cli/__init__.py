@@ -50,6 +50,7 @@ for command in (
     listings.status,
     oncall.ack,
     oncall.resolve,
+    oncall.note,
     oncall.silence,
     oncall.silences,
     check.check,
