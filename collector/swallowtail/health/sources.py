@@ -25,6 +25,7 @@ class Assessment:
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # by log, or by a path with no file
     is_anything_heard: bool = False  # whether some log or shipper is alive
     doubted_feeds: set[str] = field(default_factory=set)  # their lack of failures proves nothing
+    overdue_feeds: set[str] = field(default_factory=set)  # what was wrong within may still be
 
     def add(self, findings: Iterable[Finding | None], log: str | None = None) -> None:
         for finding in filter(None, findings):
@@ -69,7 +70,9 @@ def _assess_input(
     result.add([overdue])
     every_log = [*input.logs, *(log for part in input.parts for log in part.logs)]
     if overdue:  # it speaks for everything within, of which nothing more is known
+        result.overdue_feeds.update(each.feed for each in (input, *input.parts))
         for log in every_log:
+            result.overdue_feeds.add(log.pattern)
             result.mark(log.id, overdue)
         for log in input.logs:
             result.add(faults.unreadable(seen, log), log.id)

@@ -58,7 +58,8 @@ def on_tick(context: Context, facts: Facts) -> None:
     def holds(rule: str, alert: Alert) -> bool:
         if (rule, alert.subject) in standing or alert.subject.startswith(DAMAGED_STORE):
             return True
-        return is_out_of_sight((alert.memo or {}).get("feed"))
+        feed = (alert.memo or {}).get("feed")
+        return is_out_of_sight(feed) or feed in assessment.overdue_feeds
 
     for rule, why in _WHY_ENDED.items():
         end_unless(context, rule, partial(holds, rule), why)
