@@ -1,11 +1,13 @@
 """Registry entries, ready to paste, for what nobody has claimed."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from swallowtail.audit.adoption.drafts import drafts
 from swallowtail.audit.adoption.entries import Entry, as_toml, can_register
+from swallowtail.audit.adoption.patterns import claiming_keys, fixed_words
+from swallowtail.classify.claims import exception_line
+from swallowtail.classify.verdicts import FAILURE_ENDINGS
 from swallowtail.text import plural
 from swallowtail_dashboard.sites import Source
 from swallowtail_dashboard.wording import gist
@@ -13,10 +15,7 @@ from swallowtail_dashboard.wording import gist
 Row = Mapping[str, Any]
 _GUESS = {"domain": "degrade-silently"}
 _TODO = "TODO: the domain is a guess."
-# What differs between two occurrences: quoted text, and words that hold a digit or a path.
-_VARYING = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|\S*[\d/@]\S*""")
-_SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LONGEST_NAME = 100
 
 
 def for_tags(failing: Sequence[Row], source: Source, registered: Collection[str]) -> dict[str, str]:
@@ -31,15 +30,22 @@ def for_tags(failing: Sequence[Row], source: Source, registered: Collection[str]
 
 def for_untagged(failure: Row, taken: set[str]) -> str | None:
     """None if it has no words for a pattern to hold on to. Its name is added to `taken`."""
-    message = _UNPRINTABLE.split((failure["example"] or {}).get("message", "").strip())[0][:120]
-    fixed = _VARYING.split(message)
-    if not any(character.isalpha() for character in "".join(fixed)):
+    example = failure["example"]
+    message, error_type, error = example["message"], example["error_type"], example["error"]
+    words = fixed_words(message)[:4] or fixed_words(exception_line(error_type, error))[:4]
+    if not words:
         return None
-    words = re.findall("[a-z]+", " ".join(fixed).lower())[:4] or ["untagged"]
-    name = "_".join(words if words[-1] == "failed" else [*words, "failed"])
+    name = _name(words)
+    if name in taken and error_type:  # one message often stands over several exceptions
+        name = _name(words + fixed_words(error_type.rpartition(".")[2]))
     if name in taken:
         name = f"{name}_{failure['fingerprint'][-6:]}"
     taken.add(name)
-    pattern = ".+".join(_SPECIAL.sub(r"\\\g<0>", part) for part in fixed)
     seen = f"{plural(failure['failures'], 'failure')} in production."
-    return as_toml([Entry(name, {**_GUESS, "match": pattern}, (seen, _TODO))])
+    keys = _GUESS | claiming_keys(message, error_type, error)
+    return as_toml([Entry(name, keys, (seen, _TODO))])
+
+
+def _name(words: list[str]) -> str:
+    name = "_".join(words)[:_LONGEST_NAME]
+    return name if name.endswith(FAILURE_ENDINGS) else f"{name}_failed"

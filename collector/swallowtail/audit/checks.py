@@ -100,7 +100,7 @@ def _unused(scan: Scan, registry: "Registry") -> Iterator[Finding]:
     if not scan.complete:
         return
     for name, tag in sorted(registry.tags.items()):
-        if name not in scan.sites and not tag.match:
+        if name not in scan.sites and not tag.claims_records:
             message = (
                 f'"{name}" is logged nowhere in the source. Remove it, or add the function that '
                 "logs it to [audit] wrappers."

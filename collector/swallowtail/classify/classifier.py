@@ -1,4 +1,4 @@
-"""Turns a source's bytes into events: parse, judge, place in time, redact."""
+"""Turns a source's bytes into events: parse, judge, mask, place in time."""
 
 import socket
 from collections.abc import Iterator
@@ -10,10 +10,12 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from swallowtail.classify.corruption import is_contention, reduce_database
-from swallowtail.classify.fingerprint import fingerprint
-from swallowtail.classify.redaction import MAX_DEPTH, Redactor, flatten_beyond_limit
-from swallowtail.classify.verdicts import Judge, Verdict
+from swallowtail.classify.corruption import Found, is_contention, reduce_database
+from swallowtail.classify.fingerprint import fingerprint, fingerprint_of
+from swallowtail.classify.identifiers import is_identifier
+from swallowtail.classify.redaction import MAX_DEPTH, flatten_beyond_limit
+from swallowtail.classify.remasking import Remasker
+from swallowtail.classify.verdicts import Judge, Verdict, leading_words
 from swallowtail.config import Config
 from swallowtail.config.sources import Source
 from swallowtail.model.events import Event
@@ -88,7 +90,10 @@ class Classifier:
         """`unregistered` holds the unregistered tags stored so far, and is added to."""
         self.config = config
         self.judge = Judge(config)
-        self.redactor = Redactor(config.settings.redaction)
+        self._remasker = Remasker(config)
+        self.redactor = self._remasker.redactor
+        # A store of format 1 may hold ids as tags, and they must not use up the room.
+        unregistered -= set(filter(is_identifier, unregistered))
         self.unregistered = unregistered
         self._use_sieve = sieve
         self._parsers: dict[Source, Parser] = {}
@@ -143,8 +148,16 @@ class Classifier:
     def _event(
         self, record: Record, verdict: Verdict, origin: Origin, flaws: list[tuple[int, Flaw]]
     ) -> Event:
-        line, tag, fields = origin.first_line + record.line, verdict.tag, record.fields
-        error, message = record.error or _NO_ERROR, record.message
+        line, tag, found = origin.first_line + record.line, verdict.tag, verdict.corruption
+        error = record.error or _NO_ERROR
+        is_contended = (
+            verdict.failure and not found and _is_contention(f"{record.message}\n{error.evidence}")
+        )
+        # The verdict comes first, so that masking can hide neither a registered tag nor damage.
+        # Every text that is kept comes after it.
+        if self.redactor.record(record):
+            tag, found = self._after_masking(record, verdict)
+        message, fields = record.message, record.fields
         if tag and not self.admits(tag):
             tag = None
             flaws.append((line, Flaw.TOO_MANY_TAGS))
@@ -156,12 +169,7 @@ class Classifier:
         if encoded.count(b"{") + encoded.count(b"[") > MAX_DEPTH and flatten_beyond_limit(fields):
             record.cut, encoded = True, _encode(fields)
             flaws.append((line, Flaw.TOO_DEEP))
-        text, traceback = error.text, error.traceback
-        if self.redactor.may_hold_secret(f"{message}\n{text}\n{traceback}".encode() + encoded):
-            redact = self.redactor.text
-            message, encoded = redact(message), _encode(self.redactor.value(fields))
-            text, traceback = text and redact(text), traceback and redact(traceback)
-        found, time = verdict.corruption, _time(record, origin, line, flaws)
+        time = _time(record, origin, line, flaws)
         return Event(
             0,
             time,
@@ -173,12 +181,12 @@ class Classifier:
             record.level,
             message,
             error.type and shorten(error.type, MAX_NAME),
-            text,
-            traceback,
+            error.text,
+            error.traceback,
             found.engine if found else None,
-            self._database(found.engine, found.database, record) if found else None,
-            verdict.failure and not found and _is_contention(f"{message}\n{error.evidence}"),
-            fingerprint(tag, error.type, f"{message[:500]}\n{text}" if text else message),
+            _database(found, record) if found else None,
+            is_contended,
+            fingerprint(tag, error.type, message, error.text),
             encoded.decode(),
             record.version and shorten(record.version, MAX_NAME),
             weight if type(weight) is int and 0 < weight <= _MAX_WEIGHT else 1,
@@ -189,17 +197,63 @@ class Classifier:
             origin.feed,
         )
 
+    def _after_masking(self, record: Record, verdict: Verdict) -> tuple[str | None, Found | None]:
+        """The tag and the damage, less what was taken from a secret."""
+        tag, found = verdict.tag, verdict.corruption
+        if tag and not self.judge.is_registered(tag) and tag not in leading_words(record):
+            tag = None
+        if found:
+            masked = self.judge.corruption_in(record)
+            found = Found(found.engine, masked.database if masked else None)
+        return tag, found
+
+    def adopt(self, event: Event, *, is_masked: bool) -> tuple[Event, Flaw | None]:
+        """Hold an event that a shipper or another collector made to this one's rules.
+
+        `is_masked` says that its sender masks exactly as this one does.
+        """
+        if not is_masked:
+            event = self._remasker.event(event)
+        tag, flaw = event.tag, None
+        if tag and self.judge.is_registered(tag):
+            return event, None
+        if claim := self._claim(event):
+            tag, event.failure = claim.tag, claim.failure
+        elif tag and is_identifier(tag):
+            tag = None
+        elif tag and not self.admits(tag):
+            tag, flaw = None, Flaw.TOO_MANY_TAGS
+        if tag != event.tag:
+            event.tag = tag
+            event.fingerprint = fingerprint_of(event)
+        return event, flaw
+
+    def _claim(self, event: Event) -> Verdict | None:
+        """Shippers are not told of `match_error`, which older ones would refuse."""
+        if not (event.failure and self.judge.claims.error_patterns):
+            return None
+        record = Record(event.message, {}, msgspec.json.decode(event.fields), event.level)
+        record.host, record.service, record.version = event.host, event.service, event.version
+        record.error = Error(event.error_type, event.error, event.traceback)
+        found = Found(event.corruption, event.database) if event.corruption else None
+        return self.judge.claim_failure(record, found)
+
     def admits(self, tag: str) -> bool:
         if tag in self.config.registry.tags or tag in self.unregistered:
             return True
-        if len(self.unregistered) >= MAX_UNREGISTERED_TAGS:
+        if not self.has_room_for_tags:
             return False
         self.unregistered.add(tag)
         return True
 
-    def _database(self, engine: str, captured: str | None, record: Record) -> str | None:
-        name = next(_named_databases(engine, record), captured)
-        return name and shorten(self.redactor.text(name), 1000)
+    @property
+    def has_room_for_tags(self) -> bool:
+        return len(self.unregistered) < MAX_UNREGISTERED_TAGS
+
+
+def _database(found: Found, record: Record) -> str | None:
+    name = next(_named_databases(found.engine, record), found.database)
+    return name and shorten(name, 1000)
 
 
 def _named_databases(engine: str, record: Record) -> Iterator[str]:

@@ -43,7 +43,7 @@ class ColumnarClassifier(Classifier):
 
     def read(self, data: bytes, origin: Origin) -> Reading:
         try:
-            if (bulk := self._bulk(data, origin)) and (reading := self._read_bulk(bulk, origin)):
+            if (bulk := self._bulk(data, origin)) and (reading := self._try_bulk(bulk, origin)):
                 return reading
         except Exception as error:  # domain: degrade-silently - the general path reads it
             log.warning("bulk_reading_failed", path=origin.path, error=type(error).__name__)
@@ -56,6 +56,16 @@ class ColumnarClassifier(Classifier):
         if source not in self._readers:
             self._readers[source] = BulkReader(self.parser(source).sieve)
         return self._readers[source].read(data)
+
+    def _try_bulk(self, bulk: Bulk, origin: Origin) -> Reading | None:
+        """Kinds are not met in the order of their lines, which decides who gets the last room."""
+        before, had_room = set(self.unregistered), self.has_room_for_tags
+        reading = self._read_bulk(bulk, origin)
+        if had_room and not self.has_room_for_tags:
+            self.unregistered &= before
+            self._catalogue.clear()
+            return None
+        return reading
 
     def _read_bulk(self, bulk: Bulk, origin: Origin) -> Reading | None:
         from swallowtail.classify.filling import fill, grouped  # Arrow is slow to import

@@ -85,9 +85,9 @@ def fill(
         own = {
             "time": arrays.to_arrow(times, arrays.TIME),
             "received": arrays.to_arrow(_repeated(origin.received, count), arrays.TIME),
-            "host": rows.names(plan.host, origin.host),
-            "service": rows.names(plan.service, origin.service),
-            "version": rows.names(plan.version, None),
+            "host": rows.names(plan.host, origin.host, redactor),
+            "service": rows.names(plan.service, origin.service, redactor),
+            "version": rows.names(plan.version, None, redactor),
             "fields": rows.fields(kinds, redactor),
             "source": arrays.repeated(origin.path, count),
             "line": arrays.to_arrow(lines + origin.first_line),
@@ -142,12 +142,15 @@ class _Rows:
                 self.codes[index] = GENERAL
         return times
 
-    def names(self, key: str | None, default: str | None) -> arrays.Array:
+    def names(self, key: str | None, default: str | None, redactor: Redactor) -> arrays.Array:
         if key is None:
             return arrays.repeated(default, len(self.codes))
         names = arrays.unpacked(self._packed[key])
         sizes = arrays.to_numpy(compute.binary_length(names))
         self.codes[(sizes == 0) | (sizes > MAX_NAME)] = GENERAL
+        secret = {name for name in set(self._columns[key]) if redactor.text(name) != name}
+        if secret:
+            self.codes[[name in secret for name in self._columns[key]]] = GENERAL
         return names
 
     def errors(self, kinds: Kinds) -> dict[str, arrays.Array]:

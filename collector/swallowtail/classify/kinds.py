@@ -44,7 +44,7 @@ class Catalogue:
 
     def kinds(self, source: Source, keys: tuple[str, ...]) -> "Kinds":
         if self._size > _LARGEST_CATALOGUE:
-            self._known, self._size = {}, 0
+            self.clear()
         if (source, keys) not in self._known:
             reader = self._classifier.parser(source).reader
             self._known[source, keys] = Kinds(
@@ -52,6 +52,9 @@ class Catalogue:
             )
             self._grow(_KIND_SIZE)
         return self._known[source, keys]
+
+    def clear(self) -> None:
+        self._known, self._size = {}, 0
 
     def _grow(self, size: int) -> None:
         self._size += size
@@ -148,9 +151,12 @@ class DigitTest:
     def __init__(self, classifier: Classifier) -> None:
         redaction = classifier.config.settings.redaction
         patterns = [*classifier.judge.damage_patterns, *contention_patterns(), *redaction.patterns]
-        patterns += map(re.escape, redaction.fields)
+        patterns += classifier.judge.claims.error_patterns
         groups = [regex_needles(each) for each in patterns if _names_digits(each)]
         needles = {each.encode().translate(ONE_DIGIT) for group in groups for each in group or ()}
+        # Masking tells digits apart only in its hints and in escapes such as `%3D`.
+        hints = (hint.encode().translate(ONE_DIGIT) for hint in classifier.redactor.hints)
+        needles |= {b"%0", *(hint for hint in hints if b"0" in hint)}
         self._search: Callable[[bytes], Any] | None = None
         if None not in groups:
             self._search = BytesAhoCorasick(list(needles)).find_matches_as_indexes

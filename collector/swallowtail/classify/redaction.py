@@ -1,100 +1,112 @@
-"""Masks secrets before anything is stored or sent."""
+"""Masks secrets before anything is stored or sent: the finders of `masking`, and a user's own."""
 
 import re
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick
+import msgspec
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
 
 from swallowtail.config.sources import Redaction
 from swallowtail.config.values import compile_regex
+from swallowtail.masking import Span, commands, cover, labelled, shapes, sql, structure, urls
+from swallowtail.masking.names import Names
+from swallowtail.masking.structure import MAX_DEPTH as MAX_DEPTH
+from swallowtail.masking.structure import TOO_DEEP, Structure
+from swallowtail.parsing.abridge import CUT
+from swallowtail.parsing.records import Record
 
-MASK = "[redacted]"
-MAX_DEPTH = 32
+# Raise it when more is masked, so that a collector masks what older shippers send once more.
+VERSION = 2
 
-_PASSWORD = (
-    r"passw(?:or)?d(?:[_-]?(?:confirm\w*|hash|\d))?s?|(?<=[_.-])pass|passphrase|secrets?"
-    r"|(?:api|access|private|secret|routing)[_-]?keys?"
-)
-_NAME = rf"(?:{_PASSWORD}|token|authorization|cookies?|credentials?|session[_-]?id|pwd)"
-_SECRET_FIELD = re.compile(rf"(?i){_NAME}$")
-_QUOTED = r"""[bru]?(?:\\"[^"]*+"|"(?:[^"\\]|\\.)*+"|'[^']*+')"""
-_VALUE = rf"""(?!\[redacted)(?:{_QUOTED}|\[[^\]]{{0,500}}\]|[^\s&,;"')}}\]]+)"""
-_SCHEME = r"(?!(?:bearer|basic|token|digest) )"
-_NAME_HINTS = "passw _pass -pass .pass passphrase secret key token authorization cookie credential"
-_NAME_HINTS += " session pwd"
-# A pattern is tried only on text that holds one of its hints. It keeps its first group.
-_SECRETS = (
-    ("bearer", r"(?i)(\bbearer\s+)(?![a-z]{1,15}\b(?![.~+/=-]\w))[\w.~+/=-]+"),
-    (
-        "authorization",
-        r"(?i)(\bauthorization[\"']?\s*[:=]\s*[\"']?(?:basic|token|digest)\s+)[^\s\"']+",
-    ),
-    ("://", r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}(?=@)"),
-    ("cookie", r"(?i)(\bcookie: )(?!\[redacted)[^\n]+"),
-    (_NAME_HINTS, rf"(?i)({_NAME}(?:\\?[\"'] ?(?:=>|[:=]) ?+|=>| = |=)){_SCHEME}(?!>){_VALUE}"),
-    (_NAME_HINTS, rf"(?i)((?:{_PASSWORD}|[_-]token|authorization): ?+){_SCHEME}{_VALUE}"),
-    (_NAME_HINTS, rf"(?i)(\(b?'[\w-]{{0,40}}{_NAME}', ){_QUOTED}"),  # a header, as ASGI holds it
-    ("eyj", r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
-    (
-        "akia ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ xox",
-        r"()\b(?:AKIA[A-Z0-9]{16}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[abprs]-[\w-]{10,})",
-    ),
-    ("sk_live_ sk_test_ sk-", r"()\bsk(?:_live_|_test_|-)[\w-]{20,}"),
-    (
-        "hooks.slack. discord.com/ telegram.org/",
-        r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/|telegram\.org/bot)[\w/:-]+",
-    ),
-    ("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\w\s+/=\\]+"),
-)
-_compiled = cache(re.compile)
+_Finder = Callable[[str], Iterable[Span]]
+_encode = msgspec.json.Encoder().encode
+_WORD_AT_A_CUT = re.compile(r"""[^\s"',]{0,200}""")
 
 
 class Redactor:
     def __init__(self, settings: Redaction) -> None:
-        self._fields = {name.lower() for name in settings.fields}
+        self._names = names = Names(settings.fields)
         self._patterns = [compile_regex(pattern) for pattern in settings.patterns]
-        self._secrets = [(set(hints.split()), pattern) for hints, pattern in _SECRETS]
-        if own := set(filter(None, self._fields)):
-            names = "|".join(map(re.escape, sorted(own)))
-            self._secrets.append((own, rf"(?i)(\b(?:{names})(?:=|[\"'] ?: ?)){_VALUE}"))
-        self._words = sorted({"locals"}.union(*(hints for hints, _ in self._secrets)))
-        self._hinted = BytesAhoCorasick(
-            [word.encode() for word in self._words]
-        ).find_matches_as_indexes
+        self._structure = Structure(names, self.text)
+        # A finder is tried only on text that holds one of its hints.
+        self._finders: dict[str, list[_Finder]] = defaultdict(list)
+        for hints, finder in _finders(names):
+            for hint in hints:
+                self._finders[hint].append(finder)
+        self.hints = sorted({*names.hints, *self._finders, *structure.HINTS})
+        self._find_hints = AhoCorasick(self.hints).find_matches_as_indexes
+        encoded = [hint.encode() for hint in self.hints]
+        self._find_encoded_hints = BytesAhoCorasick(encoded).find_matches_as_indexes
 
     def may_hold_secret(self, data: bytes) -> bool:
-        return bool(self._patterns or self._hinted(_lowered(data)))
+        """False only if neither `text` nor `value` would change what is encoded here."""
+        lowered = data.lower() if data.isascii() else _lowered(data.decode()).encode()
+        return bool(self._patterns or self._find_encoded_hints(lowered))
 
     def text(self, text: str) -> str:
-        if found := self._hinted(text.lower().encode(), overlapping=True):
-            words = {self._words[index] for index, _, _ in found}
-            for hints, secret in self._secrets:
-                if not hints.isdisjoint(words):
-                    text = _compiled(secret).sub(r"\1" + MASK, text)
-        for pattern in self._patterns:
-            text = pattern.sub(MASK, text)
-        return text
+        spans = [found.span() for pattern in self._patterns for found in pattern.finditer(text)]
+        if hits := self._find_hints(_lowered(text), overlapping=True):
+            spans += self._built_in_spans(text, hits)
+        return cover(text, spans) if spans else text
 
     def value(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, list):
-            return [self.value(member) for member in value]
-        if not isinstance(value, dict):
-            return value
-        return {
-            key: MASK if member is not None and self._is_secret(key) else self.value(member)
-            for key, member in value.items()
-            if key != "locals"
-        }
+        """Return a masked copy of decoded JSON."""
+        return self._structure.masked(value)
 
-    def _is_secret(self, key: str) -> bool:
-        return key.lower() in self._fields or _SECRET_FIELD.search(key[-40:]) is not None
+    def record(self, record: Record) -> bool:
+        """Mask all that an event is made from, in place. False if it held no hint."""
+        about = (record.host, record.service, record.version)
+        said = (record.message, record.names, record.fields, record.error, about)
+        if not self.may_hold_secret(_encode(said)):
+            return False
+        record.message = self.text(record.message)
+        record.names = {key: self.text(name) for key, name in record.names.items()}
+        record.fields = self.value(record.fields)
+        record.host, record.service, record.version = map(self._optional, about)
+        if error := record.error:
+            error.type, error.text = self._optional(error.type), self._optional(error.text)
+            error.traceback = self._optional(error.traceback)
+            error.evidence = self.text(error.evidence)
+        return True
+
+    def _optional(self, text: str | None) -> str | None:
+        return text and self.text(text)
+
+    def _built_in_spans(self, text: str, hits: list[tuple[int, int, int]]) -> Iterator[Span]:
+        hints, names = self.hints, self._names
+        of_names = [(start, end) for index, start, end in hits if hints[index] in names.hints]
+        yield from labelled.spans(text, of_names, names)
+        found = {hints[index] for index, _, _ in hits}
+        for finder in {finder for hint in found for finder in self._finders.get(hint, ())}:
+            yield from finder(text)
 
 
-def _lowered(data: bytes) -> bytes:
-    return data.lower() if data.isascii() else data.decode().lower().encode()
+def _finders(names: Names) -> Iterator[tuple[Iterable[str], _Finder]]:
+    yield ["://", ":\\/\\/", ":\\\\/\\\\/", "%3a%2f%2f"], urls.passwords
+    yield ["@"], urls.passwords_without_scheme
+    yield urls.QUERY_HINTS, urls.query_values
+    yield commands.HINTS, commands.spans
+    yield sql.HINTS, partial(sql.spans, names=names)
+    yield ["private key"], shapes.private_keys
+    yield ["): ", "[internal function]"], shapes.php_arguments
+    yield [CUT.strip()], _words_at_cuts
+    for hints, pattern in shapes.KEYS.items():
+        yield hints.split(), partial(shapes.matches, pattern)
+
+
+def _words_at_cuts(text: str) -> Iterator[Span]:
+    """The word after a cut may be the end of a secret whose name was in the part that is gone."""
+    for cut in re.finditer(re.escape(CUT), text):
+        if word := _WORD_AT_A_CUT.match(text, cut.end()):
+            yield word.span()
+
+
+def _lowered(text: str) -> str:
+    """Every character keeps its place. Only this one has a longer lower case."""
+    return text.replace("\u0130", "i").lower()
 
 
 def flatten_beyond_limit(value: Any, depth: int = 0) -> bool:
@@ -103,6 +115,6 @@ def flatten_beyond_limit(value: Any, depth: int = 0) -> bool:
     nested = [(key, member) for key, member in members if isinstance(member, dict | list)]
     if depth + 1 >= MAX_DEPTH:
         for key, _ in nested:
-            value[key] = "…"
+            value[key] = TOO_DEEP
         return bool(nested)
     return any([flatten_beyond_limit(member, depth + 1) for _, member in nested])  # noqa: C419

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from swallowtail.classify.claims import Claims
 from swallowtail.classify.corruption import Found, Signatures
+from swallowtail.classify.identifiers import is_identifier
 from swallowtail.config import Config
 from swallowtail.config.registry import INFO, MAX_TAG_LENGTH, FieldTest
-from swallowtail.config.values import compile_regex
 from swallowtail.model.events import field_text
 from swallowtail.parsing.levels import FAILING
 from swallowtail.parsing.needles import literal_needle, regex_needles
-from swallowtail.parsing.records import Record, first_word
+from swallowtail.parsing.records import Error, Record, first_word
 
 FAILURE_NOUNS = (
     *("failed", "failure", "fail", "error", "err", "exception", "timeout", "timed_out"),
@@ -22,6 +23,7 @@ FAILURE_NOUNS = (
 FAILURE_ENDINGS = tuple(joint + noun for joint in "_.:" for noun in FAILURE_NOUNS)
 TAG_SHAPE = re.compile(r"[^\W\d_](?:[^\W_]|-)*+(?:[_.:]{1,2}(?:[^\W_]|-)++)++")
 _CACHED_LENGTH = 2000
+_NO_ERROR = Error()
 
 
 class Verdict(NamedTuple):
@@ -37,9 +39,7 @@ class Judge:
         self._parsing = config.settings.parsing
         self._registry = registry = config.registry
         self._tags = registry.tags
-        self._claims = [
-            (compile_regex(entry.match), tag) for tag, entry in self._tags.items() if entry.match
-        ]
+        self.claims = Claims(registry)
         self._signatures = Signatures(config.settings.signatures)
         self.damage_patterns = self._signatures.patterns
         self._recent = lru_cache(maxsize=4096)(self._signatures.find)
@@ -51,7 +51,7 @@ class Judge:
         return word in self._tags
 
     def is_claimed(self, line: str) -> bool:
-        return self._claim(line) is not None
+        return self.claims.of_message(line) is not None
 
     def shows_corruption(self, line: str) -> bool:
         return self._corruption(line) is not None
@@ -59,31 +59,43 @@ class Judge:
     def needles(self) -> Iterator[list[str] | None]:
         """What the sieve must look for, beyond what every format shares."""
         yield list(FAILURE_ENDINGS)
-        for tag, entry in self._tags.items():
-            yield literal_needle(tag)
-            if entry.match:
-                yield regex_needles(entry.match)
+        yield from map(literal_needle, self._tags)
+        yield from map(regex_needles, self.claims.message_patterns)
         yield from map(regex_needles, self.damage_patterns)
         for name in self._parsing.error_fields:
             yield literal_needle(name.rpartition(".")[2])
 
     def judge(self, record: Record) -> Verdict:
-        message, error = record.message, record.error
-        words = [first_word(name) for name in record.names.values()]
-        if not record.nameless:
-            words.append(first_word(message))
-        corruption = self._corruption(f"{message}\n{error.evidence}" if error else message)
+        words, corruption = leading_words(record), self.corruption_in(record)
         for word in words:
             if word in self._tags:
                 return self._registered(word, record, corruption)
-        if self._claims and (claimed := self._claim(message)):
+        if claimed := self.claims.of_message(record.message):
             return self._registered(claimed, record, corruption)
         shaped = [word for word in words if TAG_SHAPE.fullmatch(word)]
-        for word in shaped or [""]:
+        # An id comes last, and is no tag. It can still show a failure: `order_1234_failed`.
+        for word in sorted(shaped, key=is_identifier) or [""]:
             if reason := _why_failure(word, record, corruption):
-                tag = word if 0 < len(word) <= MAX_TAG_LENGTH else None
-                return Verdict(tag, True, corruption, True, reason)
+                is_tag = 0 < len(word) <= MAX_TAG_LENGTH and not is_identifier(word)
+                unclaimed = Verdict(word if is_tag else None, True, corruption, True, reason)
+                return self.claim_failure(record, corruption) or unclaimed
         return Verdict(None, False, None, False, "it has no registered tag, and is no failure")
+
+    def claim_failure(self, record: Record, corruption: Found | None) -> Verdict | None:
+        """The verdict on a failure with no registered tag, if a `match_error` claims it."""
+        error = record.error or _NO_ERROR
+        tag = self.claims.of_failure(record.message, error.type, error.text)
+        if tag is None:
+            return None
+        verdict = self._registered(tag, record, corruption)
+        if self._tags[tag].failure or self._registry.tag_domains[tag] == INFO:
+            return verdict
+        # It may have been a failure only by the word that it began with.
+        return verdict._replace(failure=True)
+
+    def corruption_in(self, record: Record) -> Found | None:
+        message, error = record.message, record.error
+        return self._corruption(f"{message}\n{error.evidence}" if error else message)
 
     def _registered(self, tag: str, record: Record, corruption: Found | None) -> Verdict:
         override = self._tags[tag].failure
@@ -100,11 +112,16 @@ class Judge:
             failure, reason = why is not None, why or "its tag is registered"
         return Verdict(tag, failure, corruption, True, reason)
 
-    def _claim(self, message: str) -> str | None:
-        return next((tag for pattern, tag in self._claims if pattern.search(message)), None)
-
     def _corruption(self, text: str) -> Found | None:
         return self._recent(text) if len(text) < _CACHED_LENGTH else self._signatures.find(text)
+
+
+def leading_words(record: Record) -> list[str]:
+    """The words that may be the record's tag, in the order in which they are tried."""
+    words = [first_word(name) for name in record.names.values()]
+    if not record.nameless:
+        words.append(first_word(record.message))
+    return words
 
 
 def _why_failure(tag: str, record: Record, corruption: Found | None) -> str | None:

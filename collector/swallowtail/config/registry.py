@@ -5,16 +5,17 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from swallowtail.config.ceiling import Ceiling
 from swallowtail.config.rules import Rules
-from swallowtail.config.values import Duration, Names, Regex, Section, Url, Values
+from swallowtail.config.values import Duration, Names, Regex, Section, Url, Values, checked_regex
 from swallowtail.errors import suggest
 
 MAX_TAG_LENGTH = 200
 INFO = "info"
 NEVER_LOSE_DATA = "never-lose-data"
+NO_ERROR = "^$"  # as a `match_error`, for failures with no exception
 
 
 class Domain(Section):
@@ -55,6 +56,13 @@ def _failure(value: object) -> object:
 _Failure = Annotated[Literal["always", "never"] | FieldTest | None, BeforeValidator(_failure)]
 
 
+def _error_regex(pattern: str) -> str:
+    return pattern if pattern == NO_ERROR else checked_regex(pattern)
+
+
+_ErrorRegex = Annotated[str, AfterValidator(_error_regex)]
+
+
 class Stopgap(Section):
     ref: str
     """The ticket for the root cause."""
@@ -74,11 +82,18 @@ class Tag(Section):
     """Overrides the usual test of whether a record is a failure."""
     match: Regex | None = None
     """Claims untagged records whose message matches."""
+    match_error: _ErrorRegex | None = None
+    """Claims only failures, and only if their "Type: text" matches. '^$' is for none."""
     stopgap: Stopgap | None = None
     ceiling: Ceiling | None = None
     """What `compare` allows a release."""
     rules: Rules = Rules()
     """This tag's changes to the rules."""
+
+    @property
+    def claims_records(self) -> bool:
+        """Whether records get this tag though no code logs it."""
+        return bool(self.match or self.match_error)
 
 
 class Registry(Section):
@@ -145,6 +160,8 @@ class Registry(Section):
             if self.domain_named(tag.domain) is None:
                 hint = suggest(tag.domain, self._spellings)
                 yield f'tag "{name}" has domain "{tag.domain}". {hint}'
+            if tag.match_error == NO_ERROR and not tag.match:
+                yield f'tag "{name}" would claim every failure with no exception. Add a "match".'
             if tag.healed_by and tag.healed_by not in self.tags:
                 yield (
                     f'tag "{name}" has healed_by "{tag.healed_by}", which is not registered. '

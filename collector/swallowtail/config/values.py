@@ -75,7 +75,7 @@ def compile_regex(pattern: str) -> Any:
     return re2.compile(pattern, options)
 
 
-def _regex(pattern: str) -> str:
+def checked_regex(pattern: str) -> str:
     try:
         matches_nothing = compile_regex(pattern).search("")
     except re2.error as error:
@@ -142,7 +142,7 @@ Duration = Annotated[
     timedelta, BeforeValidator(_duration), WithJsonSchema({**_TEXT, "pattern": DURATION_PATTERN})
 ]
 Listen = Annotated[Address, BeforeValidator(_address), WithJsonSchema(_TEXT)]
-Regex = Annotated[str, AfterValidator(_regex)]
+Regex = Annotated[str, AfterValidator(checked_regex)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Url = Annotated[str, AfterValidator(_url)]
 SecretUrl = Annotated[SecretStr, AfterValidator(_secret_url)]

@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from swallowtail.audit import inventory
+from swallowtail.model.search import Search
 from swallowtail_dashboard import controls, proposals
 from swallowtail_dashboard.launch import launch
 from swallowtail_dashboard.place import Place
@@ -63,10 +64,11 @@ def _download(rows: list[Row]) -> None:
 
 def _matches(row: Row, place: Place) -> bool:
     words = [row["tag"], row["domain"] or "", row["owner"], row["description"] or "", *row["sites"]]
+    search = Search.of(place.get("q"))
     return (
         place.get("domain") in (None, row["domain"] or "unregistered")
         and place.get("owner") in (None, row["owner"])
-        and (place.get("q") or "").lower() in " ".join(words).lower()
+        and (search is None or search.finds(*words))
     )
 
 
@@ -97,5 +99,5 @@ def _untagged(place: Place, failing: list[Row], taken: set[str]) -> list[Row]:
     named: list[Row] = [
         f | {"entry": proposals.for_untagged(f, taken)} for f in failing if not f["tag"]
     ]
-    wanted = (place.get("q") or "").lower()
-    return [each for each in named if wanted in gist(each["example"]).lower()]
+    search = Search.of(place.get("q"))
+    return [each for each in named if search is None or search.finds(gist(each["example"]))]

@@ -7,6 +7,7 @@ from swallowtail.audit.adoption.entries import Entry, can_register
 from swallowtail.audit.checks import unregistered
 from swallowtail.audit.facts import Marker
 from swallowtail.audit.results import Emission, Scan
+from swallowtail.classify.identifiers import is_identifier
 from swallowtail.config.registry import INFO, NEVER_LOSE_DATA, Registry
 from swallowtail.text import plural, shorten
 
@@ -22,7 +23,10 @@ def drafts(
     in_source: dict[str, list[Emission]] = defaultdict(list)
     for emission in unregistered(scan, registry):
         in_source[emission.tag].append(emission)
-    seen = {tag: _seen(count, sample) for tag, count, sample in production}
+    # A store of format 1 holds ids, such as `order_1234`, as tags.
+    seen = {
+        tag: _seen(count, sample) for tag, count, sample in production if not is_identifier(tag)
+    }
     return [
         _draft(tag, in_source[tag], [*_logged_at(scan, tag), *seen.get(tag, ())], registry)
         for tag in sorted({*in_source, *seen} - set(registry.tags))

@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import tomlkit
+from tomlkit.items import String
 
 from swallowtail.audit.saving import create, replace
 from swallowtail.config.files import read_text, shown
@@ -34,9 +35,15 @@ def can_register(tag: str) -> bool:
 def as_toml(entries: list[Entry]) -> str:
     return "\n".join(
         "".join(f"# {one_line(comment)}\n" for comment in entry.comments)
-        + tomlkit.dumps({"tags": {entry.tag: {k: one_line(v) for k, v in entry.keys.items()}}})
+        + tomlkit.dumps({"tags": {entry.tag: {k: _value(v) for k, v in entry.keys.items()}}})
         for entry in entries
     )
+
+
+def _value(text: str) -> String:
+    """A regex is easier to read in a literal string, where a backslash is not doubled."""
+    text = one_line(text)
+    return tomlkit.string(text, literal="\\" in text and "'" not in text)
 
 
 def add_entries(path: Path, entries: list[Entry]) -> None:

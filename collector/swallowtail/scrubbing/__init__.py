@@ -1,0 +1,1 @@
+"""Removes the secrets that are stored already: at an upgrade, and with `swallowtail scrub`."""
