@@ -20,6 +20,7 @@ from swallowtail.cli import (
     preview,
     reading,
     review,
+    scrub,
     ship,
     trying,
 )
@@ -64,6 +65,7 @@ for command in (
     data.export,
     data.backup,
     data.restore,
+    scrub.scrub,
 ):
     app.command()(command)
 rules.command("test")(trying.try_rules)
