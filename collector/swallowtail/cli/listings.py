@@ -13,8 +13,8 @@ from swallowtail.errors import UsageError, suggest
 from swallowtail.text import lost_amount, shorten
 
 _ALERT_KEYS = (
-    "id summary state severity rule tag domain owner count hosts services first_seen last_seen "
-    "at_risk sample withheld runbook url"
+    "id ref summary news state regressions severity rule tag domain owner count hosts services "
+    "first_seen last_seen at_risk sample withheld runbook url"
 )
 
 
@@ -70,9 +70,8 @@ def alerts(
         silences = [] if as_json else access.get("silences")
     if not id:
         columns = ("id", "state", "severity", "rule", "owner", "count", "last_seen", "summary")
-        for alert in found if silences and sys.stdout.isatty() else ():
-            if covering := silences_of(alert, silences):
-                alert["state"] += f", silenced by {covering[0]['id']}"
+        if sys.stdout.isatty() and not as_json:  # a program gets the bare state
+            found = [alert | {"state": _marked_state(alert, silences)} for alert in found]
         print_rows(found, columns, as_json=as_json, empty="No alerts.")
     elif as_json:
         print_json([found["alert"] | {key: found[key] for key in ("timeline", "deliveries")}])
@@ -81,15 +80,24 @@ def alerts(
         print_rows(found["timeline"], ("time", "kind", "by", "text"), as_json=False, empty="")
 
 
+def _marked_state(alert: dict[str, Any], silences: list[dict[str, Any]]) -> str:
+    marks = [alert["state"]]
+    if alert["regressions"] and alert["state"] != "resolved":
+        marks.append("regressed")
+    if covering := silences_of(alert, silences):
+        marks.append(f"silenced by {covering[0]['id']}")
+    return ", ".join(marks)
+
+
 def _print_alert(alert: dict[str, Any], silences: list[dict[str, Any]]) -> None:
     for key in _ALERT_KEYS.split():
-        if alert[key] not in (None, []):
-            print(f"{key.replace('_', ' '):11}{cell(alert[key])}")
+        if alert[key] or key == "count":
+            print(f"{key.replace('_', ' '):12}{cell(alert[key])}")
     for each in silences_of(alert, silences):
         until = to_the_second(each["ends"])
-        print(f"{'silenced':11}{each['id']} until {until}: {cell(each['reason'])}")
+        print(f"{'silenced':12}{each['id']} until {until}: {cell(each['reason'])}")
     for line in alert["details"]:
-        print(f"{'':11}{cell(line)}")
+        print(f"{'':12}{cell(line)}")
     print()
 
 

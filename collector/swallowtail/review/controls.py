@@ -94,7 +94,7 @@ def _loud(dossier: Dossier) -> Iterator[Control]:
         step = f"Give the failures that cannot wait the domain {code('fail-loudly')}."
         yield Control(name, "missing", "No tag is loud.", step)
     for tag in sorted(dossier.config.registry.loud_tags):
-        claimed = dossier.config.registry.tags[tag].match
+        claimed = dossier.config.registry.tags[tag].claims_records
         if not dossier.config.rules_for(tag).loud.enabled:
             step = f"Switch the {code('loud')} rule on, or move the tag to another domain."
             yield Control(name, "missing", "The rule is switched off.", step, (tag,))

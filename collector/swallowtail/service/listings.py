@@ -19,6 +19,7 @@ from swallowtail.store.queries import EventFilter
 # What stands for the domain of an event that has none.
 UNREGISTERED, UNTAGGED = "unregistered", "untagged"
 MAX_PAGE = 10_000
+_WHOLE_TIMELINE = 100_000  # entries
 
 
 class Filters(Params):
@@ -170,13 +171,14 @@ def alerts(service: Service, params: ByState) -> list[AlertReport]:
 @call("alert")
 def alert(service: Service, params: ById) -> dict[str, Any]:
     with service.store.reader() as rows:
-        found = queries.alert(rows, params.id.upper())
+        id, _, _ = params.id.upper().partition("-")  # it may be a ref, such as "A17-3fa9c1-12"
+        found = queries.alert(rows, id)
         if found is None:
             raise unknown_alert(params.id)
         return {
             "alert": report(found, service.config),
             "subject": found.subject,
-            "timeline": queries.timeline(rows, found.id),
+            "timeline": queries.timeline(rows, found.id, _WHOLE_TIMELINE),
             "deliveries": queries.deliveries(rows, found.id),
         }
 

@@ -17,10 +17,11 @@ def examples(rows: Rows, last_failures: Collection[datetime | None]) -> dict[str
     if not times:
         return {}
     found = rows.dicts(
-        "SELECT tag, fingerprint, any_value(left(message, 300)) AS message, "
-        "any_value(error_type) AS error_type, any_value(left(error, 300)) AS error FROM events "
-        f"WHERE failure AND time IN ({', '.join('?' * len(times))}) GROUP BY ALL "
-        "ORDER BY max(time)",
+        "SELECT tag, fingerprint, left(message, 1000) AS message, error_type, "
+        "left(error, 1000) AS error FROM events "
+        f"WHERE failure AND time IN ({', '.join('?' * len(times))}) "
+        "QUALIFY row_number() OVER (PARTITION BY tag, fingerprint ORDER BY time DESC, id DESC) = 1 "
+        "ORDER BY time, id",
         *times,
     )
     return {key: row for row in found for key in (row["tag"], row["fingerprint"]) if key}

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.listings import Page, event_filter, event_out, page_of
+from swallowtail.service.unclaimed import awaiting_entries
 from swallowtail.service.views.common import Ranged, View, counts, window_of
 from swallowtail.store import digests, trends
 
-_PAGE, _UNCLAIMED, _DELIVERIES = 50, 50, 25
+_PAGE, _DELIVERIES = 50, 25
 
 
 class EventPage(Ranged):
@@ -40,10 +41,7 @@ def events(service: Service, params: EventPage) -> View:
 
 @call("view-unclaimed")
 def unclaimed(service: Service, params: Params) -> list[View]:
-    with service.store.reader() as rows:
-        found = digests.unclaimed(rows, list(service.config.registry.tags), _UNCLAIMED)
-        examples = digests.examples(rows, [each["last_failure"] for each in found])
-    return [each | {"example": examples.get(each["tag"] or each["fingerprint"])} for each in found]
+    return awaiting_entries(service)
 
 
 @call("view-outbox")
