@@ -11,7 +11,17 @@ from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
 
 from swallowtail.config.sources import Redaction
 from swallowtail.config.values import compile_regex
-from swallowtail.masking import Span, commands, cover, labelled, shapes, sql, structure, urls
+from swallowtail.masking import (
+    Span,
+    commands,
+    cover,
+    labelled,
+    lowered,
+    shapes,
+    sql,
+    structure,
+    urls,
+)
 from swallowtail.masking.names import Names
 from swallowtail.masking.structure import MAX_DEPTH as MAX_DEPTH
 from swallowtail.masking.structure import TOO_DEEP, Structure
@@ -23,7 +33,7 @@ VERSION = 2
 
 _Finder = Callable[[str], Iterable[Span]]
 _encode = msgspec.json.Encoder().encode
-_WORD_AT_A_CUT = re.compile(r"""[^\s"',]{0,200}""")
+_WORD_AT_A_CUT = re.compile(r"""[^\s"',]*""")
 
 
 class Redactor:
@@ -43,12 +53,12 @@ class Redactor:
 
     def may_hold_secret(self, data: bytes) -> bool:
         """False only if neither `text` nor `value` would change what is encoded here."""
-        lowered = data.lower() if data.isascii() else _lowered(data.decode()).encode()
-        return bool(self._patterns or self._find_encoded_hints(lowered))
+        lower = data.lower() if data.isascii() else lowered(data.decode()).encode()
+        return bool(self._patterns or self._find_encoded_hints(lower))
 
     def text(self, text: str) -> str:
         spans = [found.span() for pattern in self._patterns for found in pattern.finditer(text)]
-        if hits := self._find_hints(_lowered(text), overlapping=True):
+        if hits := self._find_hints(lowered(text), overlapping=True):
             spans += self._built_in_spans(text, hits)
         return cover(text, spans) if spans else text
 
@@ -102,11 +112,6 @@ def _words_at_cuts(text: str) -> Iterator[Span]:
     for cut in re.finditer(re.escape(CUT), text):
         if word := _WORD_AT_A_CUT.match(text, cut.end()):
             yield word.span()
-
-
-def _lowered(text: str) -> str:
-    """Every character keeps its place. Only this one has a longer lower case."""
-    return text.replace("\u0130", "i").lower()
 
 
 def flatten_beyond_limit(value: Any, depth: int = 0) -> bool:

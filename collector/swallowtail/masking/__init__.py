@@ -14,6 +14,11 @@ MASK = "[redacted]"
 Span = tuple[int, int]
 
 
+def lowered(text: str) -> str:
+    """Every character keeps its place. Only this one has a longer lower case."""
+    return text.replace("\u0130", "i").lower()
+
+
 def cover(text: str, spans: Iterable[Span]) -> str:
     """Return the text with one mask in place of each run of spans."""
     parts: list[str] = []

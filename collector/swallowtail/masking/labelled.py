@@ -27,7 +27,8 @@ _JOINT = re.compile(
     | (?P<input>\n[ ][ ][^\n]{{0,300}}?input_value=)
     | (?P<form>{_Q}(?:\r?\n|\\r\\n){{2}}(?=\w))
     | (?P<closed>{_Q}?[\])]?)[ \t]{{0,80}}+
-      (?: (?P<equals>=>\s{{0,40}}(?:string\(\d+\))?|:=|={{1,3}}|%3[Dd]|:[ ]\w{{1,20}}[ ]=)
+      (?: (?P<equals>=>\s{{0,40}}(?:string\(\d+\))?|:=|={{1,3}}|%3[Dd]|:[ ]\w{{1,20}}[ ]=
+            |(?:!=|<>|LIKE|IN)(?=[ ]\(?'))
         | (?P<colon>:(?!:|//)|%3[Aa]) )
       [ \t]{{0,80}}+(?:\n[ \t]{{0,80}}+(?=b?['"{{]))?
     | (?P<comma>{_Q},\s{{0,80}}+)
@@ -235,7 +236,9 @@ def _next_word(text: str, name: _Name, start: int) -> Span | None:
         return None
     if name.is_flag:
         is_value = is_quoted or not (value.startswith("--") or is_stock(value))
-    elif is_quoted and name.label is Label.SECRET:
+    elif (name.label is Label.COOKIE and _PAIR.match(value)) or (
+        is_quoted and name.label is Label.SECRET
+    ):  # `<Cookie sid=x for example.com/>`
         is_value = True
     elif not is_quoted and (is_bracketed(text, start) or _PAIR.match(value) or "://" in value):
         is_value = False

@@ -17,7 +17,9 @@ _NEXT_ROW = re.compile(r"\s{0,40},\s{0,40}(?=\()")
 _IN_ROW = re.compile(r"""(?<![\w\\])b?\\{0,7}['"]|[(),]""")
 _DUPLICATE = re.compile(r"Duplicate entry ('.{0,200}?') for key '([\w.]{1,200})'")
 _PARAMETERS = re.compile(r"\[parameters: (?=[(\[])")
-_BOUND = re.compile(r"""(?<!\w)(\w{1,80}+)["`\]]? ?= ?(?:\?|%s|\$\d|:\d)""")
+_BOUND = re.compile(
+    r"""(?<!\w)(\w{1,80}+)["`\]]?(?: ?[=!<>]{1,2} ?| (?i:in \(|i?like ))(?:\?|%s|\$\d|:\d)"""
+)
 _NAME = re.compile(r"\w+")
 
 

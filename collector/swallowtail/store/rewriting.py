@@ -41,7 +41,7 @@ def note_masked(rows: Rows) -> None:
 
 
 def event_texts(rows: Rows, column: str, hints: Hints) -> Iterator[tuple[int, str]]:
-    sql = f"SELECT id, {quoted(column)} AS text FROM events WHERE {_holding('text', hints)}"
+    sql = f"SELECT id, {quoted(column)} AS text FROM events WHERE {_holding(quoted(column), hints)}"
     for batch in batches(rows, sql):
         yield from zip(batch["id"].to_pylist(), batch["text"].to_pylist(), strict=True)
 
@@ -85,7 +85,7 @@ def _rewrite_column(
     rows: Rows, table: str, column: str, kind: str, hints: Hints, change: Callable[[str, Any], Any]
 ) -> int:
     encoded = f"to_json({quoted(column)})::VARCHAR"
-    sql = f"SELECT DISTINCT {encoded} AS text FROM {quoted(table)} WHERE {_holding('text', hints)}"
+    sql = f"SELECT DISTINCT {encoded} AS text FROM {quoted(table)} WHERE {_holding(encoded, hints)}"
     changes = []
     for batch in batches(rows, sql):
         for text in batch["text"].to_pylist():
