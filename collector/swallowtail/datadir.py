@@ -60,6 +60,7 @@ class DataDir:
         self.collector_lock = path / "collector.lock"
         self._endpoint = path / "collector.json"
         self._wanted = path / "wanted"
+        self._store_wanted = path / "store-wanted"
         self._token = path / "api-token"
 
     def create(self) -> None:
@@ -80,6 +81,7 @@ class DataDir:
     def withdraw(self) -> None:
         self._endpoint.unlink(missing_ok=True)
         self._wanted.unlink(missing_ok=True)
+        self._store_wanted.unlink(missing_ok=True)
 
     def ask_for_endpoint(self) -> None:
         """An `ingest` starts its server only if another command is waiting for the store."""
@@ -89,6 +91,15 @@ class DataDir:
     @property
     def is_endpoint_wanted(self) -> bool:
         return self._wanted.exists()
+
+    def ask_for_store(self) -> None:
+        """An `ingest` of a pipe may never end, so it gives the store up to a collector."""
+        with suppress(OSError):  # domain: info - then the collector waits for the ingest to end
+            self._store_wanted.touch(0o600)
+
+    @property
+    def is_store_wanted(self) -> bool:
+        return self._store_wanted.exists()
 
     def endpoint(self) -> Endpoint | None:
         try:

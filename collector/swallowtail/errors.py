@@ -33,14 +33,14 @@ class StoreBusyError(StoreError):
 
 
 class StoreDamagedError(StoreError):
-    """DuckDB says that the store's own file is corrupt."""
+    """The store's own file is corrupt, or lacks what was written to it."""
 
     def __init__(self, name: str, cause: str) -> None:
         super().__init__(
-            f"{name} is damaged: {cause}. `swallowtail run` sets it aside and starts a new one; "
+            f"{name} is damaged: {cause}. `swallowtail run` keeps what can be read of it; "
             "`swallowtail restore` brings back a backup."
         )
-        self.cause = cause
+        self.name, self.cause = name, cause
 
 
 def suggest(value: str, choices: Iterable[str]) -> str:

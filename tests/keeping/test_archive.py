@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from swallowtail.keeping import archive, backup, places, restore, staging
-from swallowtail.store.database import set_aside
+from swallowtail.store.files import set_aside
 from tests.keeping.support import S3, archived
 from tests.support.world import REGISTRY, SETTINGS
 
@@ -151,7 +151,7 @@ def test_a_new_store_adds_only_what_the_damaged_one_had_not_archived(world, keep
     log(world, range(4, 6))
     store = world.collector.store.path
     world.stop()
-    set_aside(store, "damaged", world.now)
+    set_aside(store, store.with_name("old.duckdb"))
     world.start()
     log(world, range(6, 8))
     keep()
@@ -163,7 +163,7 @@ def test_ids_that_start_again_replace_nothing(world, keep, folder):
     keep()
     store = world.collector.store.path
     world.stop()
-    set_aside(store, "damaged", world.now)
+    set_aside(store, store.with_name("old.duckdb"))
     (world.logs / "app.log").unlink()
     log(world, range(2, 4))
     keep()
@@ -213,7 +213,7 @@ def test_a_bucket_gets_the_same_files(world, keep, s3):
     assert all("KEY-ID-7731/" in each and "/eu-north-1/" in each for each in s3.signatures)
     store = world.collector.store.path
     world.stop()
-    set_aside(store, "damaged", world.now)
+    set_aside(store, store.with_name("old.duckdb"))
     log(world, range(4, 6))
     keep()
     assert sorted(archived(world.folder / "archive", NUMBER)) == list(range(6))

@@ -19,7 +19,7 @@ from tests.keeping.support import archived
 from tests.support import wait_for
 from tests.support.processes import ANY_PORT, Running, swallowtail
 from tests.support.servers import Inbox
-from tests.support.world import START, World
+from tests.support.world import World
 
 MEMORY = '{"version": 1}'
 
@@ -27,6 +27,7 @@ MEMORY = '{"version": 1}'
 def contents(path):
     with duckdb.connect(str(path), read_only=True) as store:
         names = [name for (name,) in store.execute("SHOW TABLES").fetchall()]
+        names = set(names) - {"marks", "gaps"}  # in which a restore records itself
         return {
             name: (
                 store.execute(f'DESCRIBE "{name}"').fetchall(),
@@ -182,7 +183,7 @@ def test_a_later_release_restores_and_migrates(original, tmp_path, monkeypatch):
     change = "ALTER TABLE events RENAME COLUMN line TO line_number"
     monkeypatch.setattr(migrations, "FORMAT", today + 1)
     monkeypatch.setattr(migrations, "script", lambda n: script(n) if n <= today else change)
-    rebuilt = restore.rebuild(original / "backup.tar", tmp_path, START)
+    rebuilt = restore.rebuild(original / "backup.tar", tmp_path)
     with closing(Store(rebuilt.path)) as store, store.reader() as rows:
         assert rows.value("SELECT max(line_number) FROM events") == 4
 
@@ -201,7 +202,7 @@ def test_the_pager_works_in_the_middle_of_a_backup(world, tmp_path, monkeypatch)
     with staging.scratch(tmp_path) as folder, (tmp_path / "b.tar").open("wb") as out:
         backup.stage(world.collector.store, world.now, folder)
         backup.pack(folder, out)
-    rebuilt = restore.rebuild(tmp_path / "b.tar", tmp_path, world.now)
+    rebuilt = restore.rebuild(tmp_path / "b.tar", tmp_path)
     assert len(world.told()) == 1
     assert (rebuilt.manifest.events, rebuilt.inconsistencies) == (1, [])
 

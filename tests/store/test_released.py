@@ -33,6 +33,7 @@ def test_it_opens_whole_and_carries_on(world, format):
     world.open()
     with world.collector.store.reader() as rows:
         counts = {table: rows.value(f"SELECT count(*) FROM {table}") for table in then["rows"]}
+    assert counts.pop("marks") >= then["rows"].pop("marks")  # opening it adds some
     assert counts == then["rows"]
     assert all(counts.values())
     for call, answer in then["calls"].items():

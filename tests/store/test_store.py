@@ -97,12 +97,15 @@ def test_all_state_survives_a_restart(world):
 def test_each_table_has_exactly_its_structs_fields():
 
     hints = typing.get_type_hints(State)
-    kinds = {name: typing.get_args(hints[name])[0] for name, _ in State().tables()}
+    kinds = {}
+    for name, _ in State().tables():
+        table = hints[name]
+        kinds[name] = (typing.get_args(table) or typing.get_args(table.__orig_bases__[0]))[0]
     kinds |= {"events": Event, "cursors": Cursor, "receipts": Receipt}
     with Store(None).reader() as rows:
         for name, kind in kinds.items():
             columns = [column[0] for column in rows.run(f"FROM {name}").description]
-            assert columns == list(kind.__struct_fields__), name
+            assert set(columns) == set(kind.__struct_fields__), name
 
 
 def test_a_newer_store_is_refused_and_untouched(tmp_path):

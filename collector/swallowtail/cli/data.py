@@ -179,24 +179,35 @@ def restore(
     from swallowtail.keeping.restore import install, rebuild
     from swallowtail.keeping.staging import scratch
 
-    data, file = ConfigFiles.at(config).load(credentials=False).data_dir, _backup_at(path)
+    loaded, file = ConfigFiles.at(config).load(credentials=False), _backup_at(path)
+    data = loaded.data_dir
     data.create()
     with ExitStack() as stack:
         if not check:
             stack.enter_context(_alone(data))
-        rebuilt = rebuild(file, stack.enter_context(scratch(data.path)), system_clock())
+        rebuilt = rebuild(file, stack.enter_context(scratch(data.path)))
         for each in rebuilt.inconsistencies:
             say(f"{file}: {each}.")
         if rebuilt.inconsistencies and not accept_inconsistent:
             raise StoreError(
                 "Nothing has been changed. --accept-inconsistent restores it as it is."
             )
-        kept = None if check else install(rebuilt.path, data, system_clock())
+        installed = None if check else install(rebuilt.path, loaded, system_clock())
     manifest = rebuilt.manifest
     what = f"{file}: {plural(manifest.events, 'event')}, as of {format_moment(manifest.created)}"
     say(f"{'Checked' if check else 'Restored'} {what}.")
-    if kept:
-        say(f"The store it replaces is kept as {kept}.")
+    if installed is None:
+        return
+    if installed.kept:
+        say(f"The store it replaces is kept as {installed.kept}.")
+    if installed.missing != 0:
+        later = "all later events"
+        if installed.missing:
+            later = plural(installed.missing, "later event")
+        say(
+            f"It lacks {later}. `run` reads again what logs and shippers still hold, and `status` "
+            "shows the rest as gaps."
+        )
 
 
 def _backup_at(path: Path) -> Path:

@@ -3,7 +3,7 @@
 import shutil
 import tarfile
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -11,14 +11,18 @@ from typing import IO, NamedTuple
 import msgspec
 from pyarrow import ArrowException
 
-from swallowtail.datadir import DataDir, give_to_owner, sync_folder
+from swallowtail.config import Config
+from swallowtail.datadir import give_to_owner
 from swallowtail.errors import StoreError
 from swallowtail.keeping.backup import LAYOUT, MANIFEST, REVIEW, Manifest, Table, checksum
 from swallowtail.keeping.files import gathered, read_parquet
-from swallowtail.keeping.progress import renew
+from swallowtail.keeping.recovery import put_in_place, testimony
+from swallowtail.keeping.rewind import Rewind
 from swallowtail.keeping.staging import require_room
 from swallowtail.store import migrations, tables
-from swallowtail.store.database import Store, set_aside
+from swallowtail.store.database import Store
+from swallowtail.store.files import name_for_keeping
+from swallowtail.store.salvage import Harm
 
 _MAX_MANIFEST = 16 << 20
 _UNREADABLE = (tarfile.TarError, EOFError, zlib.error, msgspec.DecodeError, ArrowException)
@@ -28,6 +32,11 @@ class Rebuilt(NamedTuple):
     path: Path
     manifest: Manifest
     inconsistencies: list[str]
+
+
+class Installed(NamedTuple):
+    kept: Path | None  # the store that was replaced
+    missing: int | None  # events that it had and the backup lacks, if that is known
 
 
 class _Versions(msgspec.Struct):
@@ -41,7 +50,7 @@ class _Unsound(Exception):
     pass
 
 
-def rebuild(backup: Path, folder: Path, now: datetime) -> Rebuilt:
+def rebuild(backup: Path, folder: Path) -> Rebuilt:
     """A store of today's format in a scratch folder, beside the backup's memory of reports."""
     path = folder / "store.duckdb"
     try:
@@ -55,26 +64,27 @@ def rebuild(backup: Path, folder: Path, now: datetime) -> Rebuilt:
         raise StoreError(
             f"{backup} cannot be restored: {error.strerror or error}. Nothing has been changed."
         ) from None
-    with closing(Store(path)) as store:  # opening it migrates it
-        with store.transaction() as tx:
-            renew(tx.state, now)
-        with store.reader(deadline=None) as rows:
-            return Rebuilt(path, manifest, tables.inconsistencies(rows))
+    with closing(Store(path)) as store, store.reader(deadline=None) as rows:  # this migrates it
+        return Rebuilt(path, manifest, tables.inconsistencies(rows))
 
 
-def install(rebuilt: Path, data: DataDir, now: datetime) -> Path | None:
-    """The caller holds the store's lock. Gives the name under which the old store is kept."""
-    if rebuilt.with_name(rebuilt.name + ".wal").exists():
-        raise StoreError(f"The new store could not be written out in {data.path}. Make room there.")
-    give_to_owner(rebuilt, data.path)
+def install(rebuilt: Path, config: Config, now: datetime) -> Installed:
+    """Put a rebuilt store in place, announcing what it lacks. The caller holds the store's lock."""
+    data = config.data_dir
+    if data.store.exists() and testimony(data) is None:
+        with suppress(StoreError):  # domain: info - then the loss is announced without its size
+            Store(data.store, witnessed=True).close()
+    with closing(Store(rebuilt)) as store, store.transaction() as tx:
+        rewind = Rewind(tx, config, testimony(data), Harm(), now)
+        missing = rewind.carry_out("a backup was restored")
+    kept = name_for_keeping(data.store, "replaced", now)
+    put_in_place(rebuilt, data, kept)
+    Store(data.store, witnessed=True).close()  # so that the witness speaks of this store
     memory = rebuilt.with_name(REVIEW)
     if memory.exists() and not data.review.exists():  # one that is there knows of later reports
         give_to_owner(memory, data.path)
         memory.rename(data.review)
-    kept = set_aside(data.store, "replaced", now)
-    rebuilt.rename(data.store)
-    sync_folder(data.path)
-    return kept if kept.exists() else None
+    return Installed(kept if kept.exists() else None, missing)
 
 
 def _load(backup: Path, path: Path) -> Manifest:

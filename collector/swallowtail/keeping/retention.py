@@ -18,11 +18,7 @@ MAX_EVENTS = 20_000  # in one transaction, for which the pager has to wait
 
 def expire(store: Store, config: Config, now: datetime) -> int:
     """One transaction's worth. Gives how many events were deleted."""
-    due = [
-        Expiry(filter, now - lifetime)
-        for filter, lifetime in _lifetimes(config)
-        if isinstance(lifetime, timedelta)
-    ]
+    due = expiries(config, now)
     if not due:
         return 0
     if config.settings.retention.domains and not config.registry.tags:
@@ -40,6 +36,15 @@ def expire(store: Store, config: Config, now: datetime) -> int:
             return 0
     with store.transaction() as tx:
         return ageing.delete_expired(tx, expiry, ids)
+
+
+def expiries(config: Config, now: datetime) -> list[Expiry]:
+    """Return a description of each set of events that has outlived its retention."""
+    return [
+        Expiry(filter, now - lifetime)
+        for filter, lifetime in _lifetimes(config)
+        if isinstance(lifetime, timedelta)
+    ]
 
 
 def _lifetimes(config: Config) -> Iterator[tuple[EventFilter, Lifetime]]:

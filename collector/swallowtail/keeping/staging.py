@@ -72,9 +72,13 @@ def sweep(data: Path) -> None:
                 shutil.rmtree(folder)
 
 
+def free_room(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
+
+
 def require_room(folder: Path, size: int = 0) -> None:
     """Filling the disk would stop the collector."""
-    if (free := shutil.disk_usage(folder).free) < size + RESERVE:
+    if (free := free_room(folder)) < size + RESERVE:
         raise StoreError(
             f"The disk of {folder} has {free / 1e6:,.0f} MB free, and this needs at least "
             f"{(size + RESERVE) / 1e6:,.0f} MB. Make room there, and try again."

@@ -1,20 +1,21 @@
-"""Takes the data folder for one process, and gets past a damaged store."""
+"""Takes the data folder for one process, and decides when to give up on its store."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from swallowtail.alerting.context import Context
-from swallowtail.alerting.lifecycle import fire, from_condition
-from swallowtail.alerting.rules.health import DAMAGED_STORE
 from swallowtail.config import Config
 from swallowtail.datadir import DataDir, Lock
 from swallowtail.errors import StoreBusyError, StoreDamagedError
+from swallowtail.keeping.recovery import open_store
 from swallowtail.logs import log
-from swallowtail.store.database import Store, set_aside
+from swallowtail.store.database import Store
 
 _SAY_SO_AFTER = 1.0
+_HOPELESS_REPAIRS = 5
+_HOPELESS_WITHIN = 300.0  # seconds
 
 
 @contextmanager
@@ -31,6 +32,7 @@ def hold_for_run(folder: DataDir, stopped: Callable[[], bool]) -> Iterator[None]
     try:
         say_at: float | None = time.monotonic() + _SAY_SO_AFTER
         while not store.acquire():
+            folder.ask_for_store()
             if stopped():
                 raise StoreBusyError("Stopped while another command held the store.")
             if say_at and time.monotonic() > say_at:
@@ -44,19 +46,18 @@ def hold_for_run(folder: DataDir, stopped: Callable[[], bool]) -> Iterator[None]
         resident.release()
 
 
+class Repairs:
+    """Counts the damage that one run has met."""
+
+    def __init__(self) -> None:
+        self._times: deque[float] = deque(maxlen=_HOPELESS_REPAIRS)
+
+    def is_hopeless(self) -> bool:
+        """Note more damage. Say whether it keeps coming back, which no new store would cure."""
+        self._times.append(time.monotonic())
+        is_recent = self._times[-1] - self._times[0] < _HOPELESS_WITHIN
+        return len(self._times) == _HOPELESS_REPAIRS and is_recent
+
+
 def replace_damaged(config: Config, error: StoreDamagedError, now: datetime) -> Store:
-    """Keep the damaged file, and go on with a new store whose first alert says so."""
-    kept = set_aside(config.data_dir.store, "damaged", now)
-    store = Store(config.data_dir.store)
-    with store.transaction() as tx:
-        context = Context(config, tx.state, tx.history, now)
-        summary = "Swallowtail's own store was damaged, and a new one has been started"
-        signal = from_condition(context, "pipeline", DAMAGED_STORE, summary, now)
-        signal.severity, signal.sample = "critical", error.cause
-        signal.details = [
-            f"The damaged file is kept as {kept}.",
-            "The logs that still exist are being read again. `swallowtail restore` brings back "
-            "a backup.",
-        ]
-        fire(context, signal)
-    return store
+    return open_store(config, now)

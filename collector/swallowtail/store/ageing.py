@@ -10,7 +10,8 @@ from swallowtail.store.queries import EventFilter, Where
 from swallowtail.store.rows import Rows, as_json
 from swallowtail.store.streams import batches
 from swallowtail.store.tables import EXPIRED
-from swallowtail.store.transaction import Transaction, registered
+from swallowtail.store.transaction import registered
+from swallowtail.store.witness import Tally, WitnessedTransaction
 
 SETTLE = timedelta(minutes=10)
 # What tells one record from another, whichever store read it and under whatever file name.
@@ -124,11 +125,12 @@ def next_expired(rows: Rows, expiry: Expiry, through: int, limit: int) -> Ids | 
     return None if first is None else Ids(first, last)
 
 
-def delete_expired(tx: Transaction, expiry: Expiry, ids: Ids) -> int:
+def delete_expired(tx: WitnessedTransaction, expiry: Expiry, ids: Ids) -> int:
     """The rollups stay as they are."""
     where, values = expiry.where()
     chosen, values = f"FROM events WHERE id BETWEEN ? AND ? AND {where}", [*ids, *values]
-    ((count, weight),) = tx.rows.tuples(f"SELECT count(*), sum(weight) {chosen}", *values)
-    tx.rows.tuples(f"DELETE {chosen}", *values)
-    tx.state.set_mark(EXPIRED, int(tx.state.mark(EXPIRED) or 0) + (weight or 0))
-    return int(count)
+    by_feed = tx.rows.tuples(f"SELECT feed, sum(weight) {chosen} GROUP BY feed", *values)
+    tx.counted += [Tally(feed, expired=weight) for feed, weight in by_feed]
+    expired = sum(weight for _, weight in by_feed)
+    tx.state.set_mark(EXPIRED, int(tx.state.mark(EXPIRED) or 0) + expired)
+    return int(tx.rows.value(f"DELETE {chosen}", *values))

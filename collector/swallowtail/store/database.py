@@ -1,28 +1,27 @@
 """Opens the store, and hands out its one writer and its readers."""
 
-import os
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
 import duckdb
 
 from swallowtail.datadir import give_to_owner, sync_folder
-from swallowtail.errors import StoreBusyError, StoreDamagedError, StoreError
+from swallowtail.errors import StoreDamagedError, StoreError
 from swallowtail.model.state import State
-from swallowtail.store.migrations import migrate, too_new
+from swallowtail.store.files import explain, is_missing, logs_of
+from swallowtail.store.migrations import migrate
 from swallowtail.store.rows import Rows
-from swallowtail.store.transaction import Transaction, load_state
+from swallowtail.store.transaction import load_state
+from swallowtail.store.witness import Commit, Witness, WitnessedTransaction
 
 DEADLINE = 20.0  # seconds for one query
 _READERS = 4
 # DuckDB keeps a few hundred bytes for each column that a statement touches, and every block that
 # it has written or read, until it is closed. Checkpoints free neither.
 REOPEN_AFTER = 1000  # commits and queries
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     # With this off, no query can open another file or download an extension.
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -32,20 +31,17 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     # Left alone, one checkpoint rewrites every part-filled row group, and stalls the pager.
     "max_vacuum_tasks": 1,
 }
-# Matched from the start, so that a user's query cannot pass for damage by quoting these words.
-_DAMAGE = re.compile(
-    r"(?:(?:FATAL|TransactionContext) Error: .*?|IO Error: |Data Corruption Error: )?"
-    r"(?:Corrupt database file|Corrupt WAL|Could not read enough bytes|Failure while replaying WAL"
-    r"|The file .* exists, but it is not a valid DuckDB database)"
-)
 
 
 class Store:
-    def __init__(self, path: Path | None, *, format: int | None = None) -> None:
-        """With no path, the store lives in memory."""
+    def __init__(
+        self, path: Path | None, *, format: int | None = None, witnessed: bool = False
+    ) -> None:
+        """With no path, the store lives in memory. A witnessed one refuses to open after a loss."""
         self.path = path
         self.name = str(path or "The store")
         self.damage: StoreDamagedError | None = None  # once any query has met it
+        self.was_mended = False  # just before this opening
         self._format = format
         self._writing = threading.RLock()
         self._reading = threading.BoundedSemaphore(_READERS)
@@ -54,21 +50,37 @@ class Store:
         self._uses = 0  # since DuckDB was opened
         self._state: State | None = None
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._open()
+        self._witness = Witness(path) if path and witnessed else None
+        try:
+            self._open()
+            if self._witness:
+                with self.transaction() as tx:  # from here on, the witness knows this store
+                    if not tx.began_at.number:
+                        Commit.of(tx.state).following().save(tx.state)
+        except BaseException:
+            self.close()
+            raise
 
-    def _open(self) -> duckdb.DuckDBPyConnection:
+    def _open(self) -> None:
         with self._translated():
-            if self.path and self.path.exists() and not self.path.stat().st_size:
-                self.path.unlink()  # its creation was cut short
-            database = duckdb.connect(str(self.path or ":memory:"), config=_SETTINGS)
+            self._refuse_if_missing()
+            database = duckdb.connect(str(self.path or ":memory:"), config=SETTINGS)
             try:
                 migrate(database, self.name, self._format)
+                self._writer = Rows(database.cursor())
+                if self._witness and (cause := self._witness.objection(self._writer)):
+                    raise StoreDamagedError(self.name, cause)
             except BaseException:
                 database.close()
                 raise
-            self._database, self._writer = database, Rows(database.cursor())
-            self._uses = 0
-        return database
+            self._database, self._uses = database, 0
+
+    def _refuse_if_missing(self) -> None:
+        """DuckDB would start a new store, and delete the log of the old one."""
+        if self.path and self._witness and is_missing(self.path):
+            has_traces = self.path.exists() or logs_of(self.path)[0].exists()
+            if has_traces or self._witness.testimony():
+                raise StoreDamagedError(self.name, "its file is empty or has been deleted")
 
     def shed_memory(self) -> None:
         """Close DuckDB and open it again, if it has been used enough and nobody is reading."""
@@ -80,14 +92,16 @@ class Store:
                 self._state = state
 
     @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
+    def transaction(self) -> Iterator[WitnessedTransaction]:
         """Everything done inside, to tables and to `state`, is kept together or not at all."""
         with self._writing, self._translated():
             if self._database is None:
                 self._open()
-            transaction = Transaction(self._writer, self.state())
+            transaction = WitnessedTransaction(self._writer, self.state())
             try:
                 yield transaction
+                if self._witness:
+                    transaction.seal()
                 transaction.commit()
                 self._uses += 1
             except BaseException as error:
@@ -97,6 +111,8 @@ class Store:
                 if isinstance(error, duckdb.FatalException | duckdb.InternalException):
                     self.close()  # DuckDB refuses all work until it is opened again
                 raise
+            if self._witness:
+                self._witness.hear(transaction, self._writer)
 
     def state(self) -> State:
         """To be changed only inside a transaction."""
@@ -141,7 +157,7 @@ class Store:
             with self._lending:
                 self._lending.wait_for(lambda: not self._open_readers, DEADLINE)
                 self.close()
-                for log in _files(self.path)[1:]:
+                for log in logs_of(self.path):
                     log.unlink(missing_ok=True)
                 give_to_owner(fresh, self.path.parent)
                 fresh.replace(self.path)
@@ -152,6 +168,8 @@ class Store:
         """Load the state again at its next use, for a caller that changed its tables with SQL."""
         with self._writing:
             self._state = None
+            if self._witness:
+                self._witness.forget()
 
     def favour_writing(self) -> None:
         """For a backlog that is read on another thread. Compacting is left to a later opening."""
@@ -159,11 +177,8 @@ class Store:
             self._writer.run("SET threads = 1; SET max_vacuum_tasks = 0")
 
     def size(self) -> int:
-        return (
-            sum(each.stat().st_size for each in _files(self.path) if each.exists())
-            if self.path
-            else 0
-        )
+        files = [self.path, *logs_of(self.path)] if self.path else []
+        return sum(each.stat().st_size for each in files if each.exists())
 
     def close(self) -> None:
         with self._writing:
@@ -171,6 +186,11 @@ class Store:
             if database is not None:
                 with suppress(duckdb.Error):  # domain: info - the log is replayed at the next start
                     database.close()
+            if self._witness:
+                if self.damage:
+                    with suppress(StoreError):  # domain: info - a query will meet it again
+                        self._witness.note_damage(self.damage.cause)
+                self._witness.close()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -181,27 +201,11 @@ class Store:
                 "The query took too long. Narrow its time range or its filters."
             ) from None
         except duckdb.Error as error:
-            raise self._explained(str(error).partition("\n")[0]) from error
-
-    def _explained(self, cause: str) -> StoreError:
-        if "Could not set lock" in cause:
-            return StoreBusyError(f"Another program has {self.name} open. Close it, and try again.")
-        if "Trying to read a database file with version number" in cause:
-            return too_new(self.name, "of a newer DuckDB")
-        if _DAMAGE.match(cause):
-            self.damage = StoreDamagedError(self.name, cause)
-            return self.damage
-        return StoreError(f"{self.name}: {cause}")
-
-
-def _files(path: Path) -> list[Path]:
-    return [path, path.with_name(path.name + ".wal")]
-
-
-def set_aside(path: Path, label: str, now: datetime) -> Path:
-    """Keep a closed store, with its log, under another name."""
-    kept = path.with_name(f"{path.stem}.{label}-{now:%Y%m%dT%H%M%S}-{os.getpid()}{path.suffix}")
-    for old, new in zip(_files(path)[::-1], _files(kept)[::-1], strict=True):
-        if old.exists():
-            old.rename(new)
-    return kept
+            explained = explain(self.name, error)
+            if isinstance(explained, StoreDamagedError):
+                self.damage = explained
+            raise explained from error
+        except StoreDamagedError as error:
+            if error.name == self.name:  # and not another store's, met inside this one's block
+                self.damage = error
+            raise

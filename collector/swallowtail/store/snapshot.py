@@ -13,6 +13,7 @@ from pathlib import Path
 
 from swallowtail.errors import StoreError
 from swallowtail.store.database import Store
+from swallowtail.store.files import logs_of
 
 # In a process of its own, because closing the file in this one would drop DuckDB's POSIX lock.
 # A checkpoint rewrites one of the three headers, so equal headers show that there was none.
@@ -38,7 +39,7 @@ _copying = threading.Lock()
 
 def copy_live(store: Store, target: Path) -> None:
     assert store.path is not None
-    log = store.path.with_name(store.path.name + ".wal")
+    log = logs_of(store.path)[0]
     with _copying, _no_checkpoints(store):
         with store.transaction():  # so that the length is that of whole commits
             logged = log.stat().st_size if log.exists() else 0

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from swallowtail.errors import StoreError
+import duckdb
+
 from swallowtail.store.queries import EventFilter
 from swallowtail.store.rows import Rows, bound
 
@@ -22,8 +23,7 @@ def batches(rows: Rows, sql: str, *values: object) -> Iterator[Any]:
             yield pyarrow.RecordBatch.from_arrays(nothing, schema=reader.schema)
             yield from reader
     except (OSError, pyarrow.ArrowException) as error:  # DuckDB's, as Arrow passes them on
-        cause = str(error).partition("\n")[0]
-        raise StoreError(f"The store cannot be read: {cause}") from error
+        raise duckdb.Error(str(error)) from error
 
 
 def events(rows: Rows, filter: EventFilter, limit: int) -> Iterator[Any]:

@@ -87,3 +87,8 @@ def append(rows: Rows, table: str, arrow: Any) -> None:
 def inconsistencies(rows: Rows) -> list[str]:
     found = ((what, rows.value(sql)) for what, sql in _CHECKS.items())
     return [f"{what}: {number:,}" for what, number in found if number > 0]
+
+
+def scan(rows: Rows, table: str) -> None:
+    """Read every value, so that DuckDB checks each block's checksum."""
+    rows.tuples(f"SELECT max(hash(*COLUMNS(*))) FROM {quoted(table)}")
