@@ -1,7 +1,6 @@
 """An alert as users see it."""
 
 from swallowtail.alerting.news import MAX_NAMES, sentences
-from swallowtail.alerting.responses import ref_of
 from swallowtail.config import Config
 from swallowtail.config.links import UnservedDashboard
 from swallowtail.config.rules import CustomRule
@@ -38,7 +37,7 @@ def labels_of(alert: Alert) -> dict[str, str]:
         "owner": alert.owner,
         # A specimen has no tag of its own: any number of them may come to report it.
         "tag": "" if alert.rule in CORRUPTION_RULES else alert.tag or "",
-        "ref": ref_of(alert),
+        "ref": alert.ref,
     }
 
 
@@ -82,7 +81,7 @@ def report(alert: Alert, config: Config, reason: Reason | None = None) -> AlertR
         changed_by=alert.changed_by,
         withheld=alert.withheld,
         reason=reason,
-        ref=ref_of(alert),
+        ref=alert.ref,
         news=sentences(alert.news) if shows_news else [],
         more_hosts=len(alert.hosts) - len(hosts),
         page=alert.page,

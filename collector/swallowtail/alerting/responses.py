@@ -35,10 +35,6 @@ class Result(NamedTuple):
     beyond: list[Alert]  # left as they were, because they have news that was not shown
 
 
-def ref_of(alert: Alert) -> str:
-    return f"{alert.id}-{alert.key}-{alert.version}"
-
-
 def look_up(state: State, name: str) -> Shown:
     """Return what an id or a ref stands for."""
     ref = _REF.fullmatch(name.upper())

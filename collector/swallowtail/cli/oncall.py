@@ -4,8 +4,10 @@ import getpass
 import os
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import typer
 
 from swallowtail.cli.options import ConfigOption, JsonOption
@@ -150,10 +152,15 @@ def silences(as_json: JsonOption = False, config: ConfigOption = None) -> None:
 
 def silences_of(alert: dict[str, Any], in_force: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Those that cover an open alert. Both are as the API gives them."""
-    from swallowtail.model.alerts import matches
+    from swallowtail.clock import system_clock
+    from swallowtail.model.alerts import Silence, split_ref
 
-    is_open = alert["state"] != "resolved"
-    return [each for each in in_force if is_open and matches(each["matchers"], alert.get)]
+    if alert["state"] == "resolved":
+        return []
+    _, version = split_ref(alert["ref"])
+    shown: Any = SimpleNamespace(**alert, version=version)
+    now = system_clock()
+    return [each for each in in_force if msgspec.convert(each, Silence).covers(shown, now)]
 
 
 def _login() -> str:

@@ -101,6 +101,17 @@ class Alert(Struct, kw_only=True):
         """Whether it has news that no message has carried yet."""
         return self.due in ANNOUNCEMENTS
 
+    @property
+    def ref(self) -> str:
+        """Its name in a message or on a page, which says what was shown."""
+        return f"{self.id}-{self.key}-{self.version}"
+
+
+def split_ref(ref: str) -> tuple[str, int]:
+    """Return the part of a ref that names the alert, and the version."""
+    name, _, version = ref.rpartition("-")
+    return name, int(version)
+
 
 class Entry(Struct, kw_only=True):
     """One line of an alert's timeline."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from swallowtail.model.alerts import RANK
+from swallowtail.model.alerts import RANK, split_ref
 from swallowtail.model.notices import AlertReport, Notice
 
 _URGENCY = {"firing": 0, "acknowledged": 1, "resolved": 2}
@@ -43,11 +43,11 @@ class Incident:
     @property
     def ref(self) -> str:
         """Return the name by which an action reaches these alerts as they are here."""
-        refs = [alert.ref for alert in self.alerts if alert.ref]
         if not self.lead.ref:
             return self.lead.id
-        newest = max(int(ref.rpartition("-")[2]) for ref in refs)
-        return f"{self.lead.ref.rpartition('-')[0]}-{newest}"
+        name, _ = split_ref(self.lead.ref)
+        newest = max(split_ref(alert.ref)[1] for alert in self.alerts if alert.ref)
+        return f"{name}-{newest}"
 
     @property
     def status(self) -> str:
