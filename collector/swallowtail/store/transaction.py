@@ -14,7 +14,7 @@ from swallowtail.model.outbox import Owed
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State
 from swallowtail.model.table import Table
-from swallowtail.store import shipping
+from swallowtail.store import shipping, specimens
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.resolved import AT_REST, StoredResolvedAlerts
 from swallowtail.store.rows import Rows
@@ -41,21 +41,6 @@ WHEN MATCHED THEN UPDATE SET
     first_seen = least(old.first_seen, new.first_seen),
     last_seen = greatest(old.last_seen, new.last_seen),
     last_failure = greatest(old.last_failure, new.last_failure)
-WHEN NOT MATCHED THEN INSERT
-"""
-_ADD_TO_DAMAGE = """
-MERGE INTO damage old USING (
-    SELECT date_trunc('minute', time) AS minute, host, corruption AS engine, database, tag, service,
-        feed, {sign} sum(weight) AS events, min(time) AS first_seen, max(time) AS last_seen
-    FROM {events} WHERE corruption IS NOT NULL GROUP BY ALL
-) new
-ON old.minute = new.minute AND old.host = new.host AND old.engine = new.engine
-    AND old.service = new.service AND old.feed = new.feed AND old.tag IS NOT DISTINCT FROM new.tag
-    AND old.database IS NOT DISTINCT FROM new.database
-WHEN MATCHED AND old.events + new.events = 0 THEN DELETE
-WHEN MATCHED THEN UPDATE SET
-    events = old.events + new.events, first_seen = least(old.first_seen, new.first_seen),
-    last_seen = greatest(old.last_seen, new.last_seen)
 WHEN NOT MATCHED THEN INSERT
 """
 
@@ -87,7 +72,7 @@ class Transaction:
 
     def __init__(self, rows: Rows, state: State) -> None:
         self.state = state
-        self.history = StoredHistory(rows)
+        self.history = StoredHistory(rows, lambda: self.rows)
         self._rows = rows
         self._begun = False
 
@@ -106,7 +91,9 @@ class Transaction:
         incoming = Block.join([Block.of(events), *blocks] if events else blocks)
         with registered(self.rows, "incoming", incoming.table):
             self.rows.run("INSERT INTO events FROM incoming")
-            self.roll_up("incoming", damage=any(event.corruption for event in events))
+            is_corrupt = any(event.corruption for event in events)
+            is_locked = bool(incoming.numbers("contention").any())
+            self.roll_up("incoming", damage=is_corrupt or is_locked)
         last = int(incoming.numbers("id").max())
         self.state.set_mark("event", max(int(self.state.mark("event") or 0), last))
 
@@ -119,7 +106,7 @@ class Transaction:
     def roll_up(self, events: str, *, damage: bool, sign: str = "+") -> None:
         self.rows.run(_ADD_TO_HOURLY.format(events=events, sign=sign))
         if damage:
-            self.rows.run(_ADD_TO_DAMAGE.format(events=events, sign=sign))
+            specimens.roll_up(self.rows, events, sign)
 
     def advance(self, batch: Batch) -> None:
         """Record how far the batch has read."""
