@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from swallowtail.cli.access import Local, all_events
 from swallowtail.config import ConfigFiles
 from swallowtail.config.reload import LiveConfig
+from swallowtail.keeping.recovery import open_store
 from swallowtail.runtime.collector import Collector
 from swallowtail.service import Service
 from swallowtail.sources.tail import CHUNK
-from swallowtail.store.database import Store
 
 START = datetime(2026, 5, 4, 12, tzinfo=UTC)
 SETTINGS = """
@@ -62,7 +62,7 @@ class World:
         """Start without taking a step."""
         config = LiveConfig(ConfigFiles.at(self.folder / "swallowtail.toml"))
         config.current.data_dir.create()
-        store = Store(config.current.data_dir.store)
+        store = open_store(config.current, self.now)
         self.collector = Collector(config, store, lambda: self.now, chunk=self.chunk)
         service = Service(store, lambda: config.current, lambda: self.now, self.collector)
         self.api = Local(service)
