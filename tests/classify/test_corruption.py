@@ -179,6 +179,41 @@ def test_near_misses_and_lock_errors_are_not_damage():
     assert [text for text in lines(NEAR_MISSES) + lines(CONTENTION) if engine_of(text)] == []
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ERROR 126 (HY000): Incorrect key file for table '/tmp/#sql_3c51_0.MYI'; try to repair it",
+        "(126, 'Incorrect key file for table \\'/tmp/#sql-1f_2.MAI\\'; try to repair it')",
+        "Index for table 'C:\\Temp files\\#sql_9_0.MYI' is corrupt; try to repair it",
+        "Table '/var/tmp/#sql_7a_1' is marked as crashed and should be repaired",
+    ],
+)
+def test_a_broken_temporary_table_is_a_full_disk_and_no_damage(text):
+    assert engine_of(text) is None
+    assert engine_of(f"{text}\nIncorrect key file for table 'visits'; try to repair it") == "mysql"
+
+
+def test_a_real_sqlite_file_of_an_unsupported_format_is_damage(tmp_path):
+    path = tmp_path / "app.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("CREATE TABLE visits (id)")
+    content = bytearray(path.read_bytes())
+    content[47] = 9  # the schema format number, which is 4 at most
+    path.write_bytes(content)
+    with closing(sqlite3.connect(path)) as connection, pytest.raises(sqlite3.Error) as raised:
+        connection.execute("SELECT * FROM visits")
+    assert engine_of(f"sqlite3.{raised.typename}: {raised.value}") == "sqlite"
+    assert engine_of(repr(raised.value)) == "sqlite"
+    assert engine_of(f"SQLITE_ERROR: {raised.value}") == "sqlite"
+    assert engine_of(f"ValueError: cannot import logo.sqlite: {raised.value}") is None
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\\xa0"])
+def test_a_no_break_space_hides_nothing(space):
+    assert engine_of(f"database disk{space}image is malformed") == "sqlite"
+    assert is_contention(f"database is{space}locked")
+
+
 def test_lock_and_busy_errors_are_contention():
     assert [text for text in lines(CONTENTION) if not is_contention(text)] == []
 

@@ -14,6 +14,11 @@ import re2
 from swallowtail.config.sources import Signature
 from swallowtail.config.values import compile_regex
 
+# A message that has passed through a web page, a chat or a formatter may hold these for a space.
+_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u202f"
+ODD_SPACES = [*_SPACES, *(f"\\u{ord(each):04x}" for each in _SPACES), "\\xa0"]
+_ODD_SPACE = re.compile("|".join(map(re.escape, ODD_SPACES)))
+
 
 class Found(NamedTuple):
     engine: str
@@ -36,21 +41,44 @@ class Signatures:
 
     def find(self, text: str) -> Found | None:
         """The engine of the first signature that matches, and the database if any names one."""
-        data = _encode(text)
+        written, data = _encode(text), _without_harmless(_with_plain_spaces(text))
         # Users' patterns stay out of the set, whose memory budget one large pattern could use up.
-        matched = [each for each in self._extra if compile_regex(each.pattern).search(data)]
+        matched = [
+            (each, spelling)
+            for spelling in dict.fromkeys((written, data))
+            for each in self._extra
+            if compile_regex(each.pattern).search(spelling)
+        ]
         if indexes := _damage_set().Match(data):
-            matched += [_built_in()[index] for index in sorted(indexes)]
+            matched += [(_built_in()[index], data) for index in sorted(indexes)]
         if not matched:
             return None
-        engine = matched[0].engine
-        names = (_database(each, data) for each in matched if each.engine == engine)
+        engine = matched[0][0].engine
+        names = (_database(each, found_in) for each, found_in in matched if each.engine == engine)
         return Found(engine, next(filter(None, names), None))
 
 
 def is_contention(text: str) -> bool:
     """Whether the text holds an engine's lock or busy error."""
-    return bool(_contention_set().Match(_encode(text)))
+    return bool(_contention_set().Match(_with_plain_spaces(text)))
+
+
+def _with_plain_spaces(text: str) -> bytes:
+    if not text.isascii() or "\\" in text:
+        text = _ODD_SPACE.sub(" ", text)
+    return _encode(text)
+
+
+def _without_harmless(data: bytes) -> bytes:
+    for pattern in _harmless():
+        data = pattern.sub(b"", data)
+    return data
+
+
+@cache
+def _harmless() -> list[re.Pattern[bytes]]:
+    patterns = (each for entry in _catalogue().values() for each in entry.get("harmless", ()))
+    return [re.compile(each.encode()) for each in patterns]
 
 
 def _encode(text: str) -> bytes:
