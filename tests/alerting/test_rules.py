@@ -233,11 +233,11 @@ def test_degrading_finds_a_step_and_a_silent_source_is_no_recovery(world):
     hours(world, rng, 24 * 10, 5)
     world.advance(minutes=5)
     assert world.alerts() == []
-    began = world.now.replace(minute=0)
+    began = world.now
     hours(world, rng, 3, 25)
     world.step()
     alert = world.alert("degrading")
-    assert alert["first_seen"] == f"{began:%Y-%m-%dT%H}:00:00Z"
+    assert alert["first_seen"] == f"{began:%Y-%m-%dT%H:%M}:00Z"
     assert "x its usual rate" in alert["summary"]
     world.restart()
     world.advance(HOUR * 6, days=3)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swallowtail.alerting.change import MIN_EXCESS, RECOVERY_HOURS
+from swallowtail.alerting.change import RECOVERY_HOURS
+from swallowtail.alerting.series import FEWEST_FAILURES
 from swallowtail.alerting.trend import HISTORY_HOURS, assess
 from swallowtail.config.rules import Degrading
 
@@ -105,7 +106,7 @@ def z_score(counts):
     """The hour against the week before it. Like the rule, it ignores a handful."""
     week = counts[:, -WEEK - 1 : -1]
     excess = counts[:, -1] - week.mean(axis=1)
-    return np.where(excess >= MIN_EXCESS, excess / np.maximum(week.std(axis=1), 1), 0)
+    return np.where(excess >= FEWEST_FAILURES, excess / np.maximum(week.std(axis=1), 1), 0)
 
 
 def healthy(seed, swing):

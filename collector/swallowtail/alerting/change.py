@@ -9,13 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from swallowtail.alerting.baseline import DAY, TINY, Baseline, Flags, Floats, Indexes, sum_before
+from swallowtail.alerting.series import FEWEST_FAILURES
 
 # The latest stretches that are tried, in hours. Each is near enough to the next to lose little.
 WINDOWS = np.array([1, 2, 3, 4, 5, 6, 8, 12, 18, 24, 36, 48, 72, 96, 120, 168, 240, 336, 504])
 # Failures an hour allowed to a series that has had none: about one a week.
 FLOOR_RATE = 0.005
-# Fewer extra failures than this are a handful, however unlikely.
-MIN_EXCESS = 10.0
 # The rise that the hour-by-hour test is sharpest for.
 STEP_RATIO = 5.0
 # Odds of 22,000 to 1 open an alert: there are many windows, and a look every hour.
@@ -51,13 +50,22 @@ class Onset:
 
 
 def find_rise(
-    counts: Floats, watched: Floats, usual: Baseline, min_ratio: float, learn_hours: int
+    counts: Floats,
+    watched: Floats,
+    usual: Baseline,
+    min_ratio: float,
+    learn_hours: int,
+    peers: Floats,
 ) -> Indexes:
     """The length of the latest stretch that best shows a rise, or 0 where none does.
 
     The hour in progress is held to a whole hour's expectation. Its count only grows, so an early
     look finds nothing that a look at the end of the hour would not.
+
+    `peers` is a column: 0 for a tag as a whole, and for a part of one, how many parts are tested.
+    The parts share one test's chance of a false alarm, and none takes the quick test.
     """
+    needed = RISE_EVIDENCE + np.log(np.maximum(peers, 1))
     windows = WINDOWS[counts.shape[1] > WINDOWS]
     exposure = usual.shape * watched
     exposure[:, -1] = usual.shape[:, -1]
@@ -72,10 +80,12 @@ def find_rise(
     tolerated = expected * np.where(windows < BRIEF_HOURS, min_ratio, np.sqrt(min_ratio))
     total = _surprise(seen, tolerated, spread)
     hourly = level[:, :1] * (exposure[:, -DAY:] + slack[:, -DAY:])
-    stepped = _stepped(counts[:, -DAY:], hourly, usual.dispersion, level, windows)
+    is_quick = (windows == QUICK_HOURS) & (level >= QUICK_RATE) & (peers == 0)
+    for_step = np.where(is_quick, QUICK_EVIDENCE, needed)
+    stepped = _stepped(counts[:, -DAY:], hourly, usual.dispersion, for_step, windows)
 
-    found = (total > RISE_EVIDENCE) | stepped
-    found &= (seen >= min_ratio * expected) & (seen - expected >= MIN_EXCESS)
+    found = (total > needed) | stepped
+    found &= (seen >= min_ratio * expected) & (seen - expected >= FEWEST_FAILURES)
     found &= learned >= learn_hours - TINY
     ended = _ended(seen - counts[:, -1:], span - exposure[:, -1:], level, usual.dispersion)
     # A longer window that only dilutes a rise which has ended is no news.
@@ -132,7 +142,7 @@ def has_recovered(
     back = _evidence_against(seen, expected, halfway, dispersion) > RECOVERY_EVIDENCE
     back &= seen <= np.sqrt(min_ratio) * expected + STRAY_FAILURES
     # Hours that are quiet anyway say little, so a sparse series must show a whole day.
-    back &= hours >= np.where(expected >= MIN_EXCESS, RECOVERY_HOURS, DAY)
+    back &= hours >= np.where(expected >= FEWEST_FAILURES, RECOVERY_HOURS, DAY)
 
     limit = min_ratio * expected
     too_small = (seen < limit) & (_deviance(seen, limit, dispersion) > RISE_EVIDENCE)
@@ -170,7 +180,7 @@ def _deviance(seen: Floats, expected: Floats, dispersion: Floats) -> Floats:
 
 
 def _stepped(
-    counts: Floats, expected: Floats, dispersion: Floats, level: Floats, windows: Indexes
+    counts: Floats, expected: Floats, dispersion: Floats, needed: Floats, windows: Indexes
 ) -> Flags:
     """Whether there was a step at the start of each window of up to a day.
 
@@ -181,9 +191,6 @@ def _stepped(
     hourly = _log_rising(raised, counts) - _log_rising(size, counts)
     hourly -= (raised - size) * np.log(dispersion)
     evidence = _latest(hourly, np.minimum(windows, DAY))
-    needed = np.where(
-        (windows == QUICK_HOURS) & (level >= QUICK_RATE), QUICK_EVIDENCE, RISE_EVIDENCE
-    )
     # An hour that has only begun must not hide what the complete hours before it showed.
     complete = (evidence - hourly[:, -1:])[:, 1:] > needed[:, :-1]
     stepped: Flags = (evidence > needed) | np.pad(complete, ((0, 0), (1, 0)))

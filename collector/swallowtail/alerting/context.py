@@ -1,29 +1,19 @@
 """What every rule is given."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
 from msgspec import Struct
 
+from swallowtail.alerting.episodes import Damage, Locks
+from swallowtail.alerting.series import Scope, Series
 from swallowtail.config import Config
-from swallowtail.model.alerts import Damage
+from swallowtail.model.events import Event
 from swallowtail.model.state import State
 
 Span = tuple[datetime, datetime]
-
-
-class Series(Struct):
-    """The failures of one tag, or of one fingerprint among the untagged."""
-
-    key: str
-    tag: str | None
-    failures: dict[int, int]  # by epoch hour
-    feeds: list[str]
-    hosts: list[str]
-    services: list[str]
-    last_seen: datetime
 
 
 class Sample(Struct):
@@ -36,22 +26,58 @@ class TagHistory(Struct):
     feeds: list[str]
 
 
+class DamageLog(Protocol):
+    """Corruption and lock errors by the minute, each row with the specimen that it belongs to."""
+
+    def unplaced(self) -> list[Damage]:
+        """Return the damage that is new or has changed since it was last placed."""
+
+    def beside_unnamed(self, quiet: timedelta) -> set[str]:
+        """Return the specimens between which unplaced damage could move what names no database."""
+
+    def placed_in(self, specimens: Collection[str]) -> list[Damage]:
+        """Return their placed damage. What is older than all unplaced damage comes `settled`."""
+
+    def place(self, damage: list[Damage], locks_within: Mapping[str, Span]) -> None:
+        """Record each one's specimen, and have the lock errors in hosts' spans placed again."""
+
+    def place_locks(self, margin: timedelta) -> tuple[list[Locks], dict[str, int]]:
+        """Give each unplaced lock error to at most one specimen.
+
+        Return those that are collateral, and the new total of each specimen involved.
+        """
+
+
 class History(Protocol):
     """The questions that rules may ask of stored events, the current batch included."""
 
-    def damage(self, host: str, engine: str) -> list[Damage]:
-        """Oldest first."""
+    @property
+    def damage(self) -> DamageLog: ...
 
-    def contention(self, host: str, spans: list[Span]) -> int: ...
+    def series(self, now: datetime, also: Collection[str], fewest_days: int) -> list[Series]:
+        """Return the whole series of the keys in `also`, and of those that could raise an alert.
 
-    def series(
-        self,
-        since: datetime,
-        recent: datetime,
-        also: Collection[str],
-        leave_out: dict[str, list[Span]],
-    ) -> list[Series]:
-        """Those that failed after `recent` or are in `also`, less lock errors in hosts' spans."""
+        These have failed recently, and more than a handful of times or on `fewest_days` days.
+        """
+
+    def rising_parts(self, now: datetime, also: Collection[tuple[str, Scope]]) -> list[Series]:
+        """Return each host, service and release on which a key may be rising, and `also`."""
+
+    def narrowed(self, now: datetime, key: str, scope: Scope) -> Series | None:
+        """Return one series, or None if it has had no event in the history."""
+
+    def failure_times(
+        self, series: Series, since: datetime, until: datetime
+    ) -> list[tuple[datetime, int]]:
+        """Return when it failed and how often, oldest first, as exactly as is still known."""
+
+    def rejudged(
+        self, config: Config, tags: Collection[str], ids: tuple[int, int], since: datetime
+    ) -> Iterator[list[Event]]:
+        """Yield pages of the recent events to which this configuration gives one of the tags.
+
+        Their ids lie above the first of `ids`, up to the second. Each is judged afresh.
+        """
 
     def active_hours(self, since: datetime) -> dict[str, list[int]]:
         """For each feed, the epoch hours in which it is known to have written, in order."""
@@ -75,3 +101,8 @@ class Context:
 
 def epoch_hour(moment: datetime) -> int:
     return int(moment.timestamp() // 3600)
+
+
+def start_of(hour: int) -> datetime:
+    """Return the moment at which an epoch hour begins."""
+    return datetime.fromtimestamp(hour * 3600, UTC)

@@ -1,11 +1,12 @@
 """Runs the rules: some on each batch, some as time passes, and the slowest every few minutes."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from datetime import timedelta
 from operator import attrgetter
 
+from swallowtail.alerting import promotions
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.lifecycle import end
 from swallowtail.alerting.rules import (
@@ -18,35 +19,106 @@ from swallowtail.alerting.rules import (
     stopgap,
     unregistered,
 )
-from swallowtail.alerting.specimens import collateral_spans
+from swallowtail.config import Config
+from swallowtail.config.custom_rules import covers_tag
 from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
+from swallowtail.model.state import State
 
 REVIEW_EVERY = timedelta(minutes=5)
 
 
+class _Applied:
+    """The configuration that the rules' state was last brought into line with."""
+
+    def __init__(self, state: State) -> None:
+        self.config: Config | None = None
+        self.lingering = promotions.Lingering()
+
+
 def on_batch(context: Context, batch: Batch) -> None:
+    _apply_config(context, batch)
     events = batch.events
     if batch.blocks:
         from swallowtail.model.blocks import Block  # Arrow is slow to import
 
-        in_bulk = Block.join(batch.blocks).events(_concerns(context, events))
+        in_bulk = Block.join(batch.blocks).events(_concerns(context))
         events = sorted([*events, *in_bulk], key=attrgetter("id"))
     _on_events(context, events, batch.counted)
 
 
-def _concerns(context: Context, singles: list[Event]) -> Callable[[str | None, bool, bool], bool]:
+def on_tick(context: Context, facts: health.Facts) -> None:
+    _apply_config(context, Batch())
+    # A tag that is missing for a moment keeps its runs of failures.
+    lingering = context.state.derived(_Applied).lingering.config(context.config, context.state)
+    not_healing.on_tick(replace(context, config=lingering))
+    custom.on_tick(context)
+    health.on_tick(context, facts)
+
+
+def review(context: Context) -> None:
+    promotions.expire(context)
+    corruption.review(context)
+    unregistered.review(context)
+    decay.review(context)
+    stopgap.review(context)
+
+
+def _apply_config(context: Context, batch: Batch) -> None:
+    """Do what only a start or an edit calls for. `batch` is stored, but not yet evaluated."""
+    applied = context.state.derived(_Applied)
+    if applied.config is context.config:
+        return
+    applied.config = context.config
+    for alert in context.state.open_alerts():
+        rule = context.config.rule(alert.rule, alert.tag)
+        if rule is None or not rule.enabled:
+            end(context, alert, "Its rule was switched off.")
+    unregistered.on_config(context)
+    custom.on_config(context)
+    handled_through = _last_id_before(context.state, batch)
+    still_to_come = set(batch.superseded) - batch.counted
+    for promotion in promotions.update(context, handled_through):
+        _look_back(context, promotion, handled_through, still_to_come)
+
+
+def _last_id_before(state: State, batch: Batch) -> int:
+    superseded = set(batch.superseded)
+    firsts = [event.id for event in batch.events if event.id not in superseded]
+    firsts += [int(block.numbers("id").min()) for block in batch.blocks]
+    return min(firsts) - 1 if firsts else int(state.mark("event") or 0)
+
+
+def _look_back(
+    context: Context, promotion: promotions.Promotion, last_id: int, skip: Collection[int]
+) -> None:
+    """Show a tag's new rule the events that arrived just before the tag was promoted."""
+    if promotion.role == "healer":
+        return  # its successes are read with the failures of the tag that it heals
+    config, tag = context.config, promotion.tag
+    tags = {tag}
+    if promotion.role == "not-healing":
+        tags.add(config.registry.tags[tag].healed_by or tag)
+    ids = (promotion.after_id, last_id)
+    for page in context.history.rejudged(config, tags, ids, promotion.since):
+        events = [event for event in page if event.id not in skip]
+        if promotion.role == "not-healing":
+            not_healing.on_events(context, tag, events)
+        elif failures := _failures(events):
+            loud.on_failures(context, tag, failures, {})
+
+
+def _concerns(context: Context) -> Callable[[str | None, bool, bool], bool]:
     """Whether any rule below looks at events of this kind. The rest reach rules as rollups."""
     registry, retried = context.config.registry, not_healing.watched_tags(context)
-    has_specimens = len(context.state.specimens) or any(event.corruption for event in singles)
     own_rules = [rule for rule in context.config.settings.custom_rules.values() if rule.enabled]
 
     def concerns(tag: str | None, failure: bool, contention: bool) -> bool:
-        if tag in retried or (contention and has_specimens):
+        if tag in retried or contention:
             return True
         if failure and tag and (tag in registry.loud_tags or tag not in registry.tags):
             return True
-        return any(custom.matches_tag(context, rule, tag) for rule in own_rules)
+        return any(covers_tag(rule.match, tag, registry) for rule in own_rules)
 
     return concerns
 
@@ -54,10 +126,12 @@ def _concerns(context: Context, singles: list[Event]) -> Callable[[str | None, b
 def _on_events(context: Context, events: list[Event], counted: Collection[int]) -> None:
     """`counted` are new versions of events whose failure the rules have seen before."""
     registry = context.config.registry
-    troubled = [event for event in events if event.corruption or event.contention]
-    homes = corruption.on_events(context, troubled) if troubled else {}
-    if passed_over := {*counted, *_collateral(context, troubled)}:
-        _update_recounted(context, [each for each in events if each.id in counted], homes)
+    found = corruption.on_events(context, events)
+    # Lock errors beside a specimen are its symptom, and alert only if their tag is loud.
+    passed_over = {each.id for each in found.collateral if each.tag not in registry.loud_tags}
+    passed_over.update(counted)
+    if passed_over:
+        _update_recounted(context, [each for each in events if each.id in counted], found.homes)
         events = [event for event in events if event.id not in passed_over]
     by_tag: dict[str | None, list[Event]] = defaultdict(list)
     for event in events:
@@ -68,7 +142,7 @@ def _on_events(context: Context, events: list[Event], counted: Collection[int]) 
         if tag is None:
             continue
         if tag in registry.loud_tags and (failures := _failures(group)):
-            loud.on_failures(context, tag, failures, homes)
+            loud.on_failures(context, tag, failures, found.homes)
         elif tag not in registry.tags and (failures := _failures(group)):
             unregistered.on_failures(context, tag, failures)
         for other in bears_on.get(tag, ()):
@@ -80,40 +154,8 @@ def _on_events(context: Context, events: list[Event], counted: Collection[int]) 
             custom.on_events(context, name, rule, events)
 
 
-def on_tick(context: Context, facts: health.Facts) -> None:
-    for alert in context.state.open_alerts():
-        rule = context.config.rule(alert.rule, alert.tag)
-        if rule is None or not rule.enabled:
-            end(context, alert, "Its rule was switched off.")
-    not_healing.on_tick(context)
-    unregistered.on_tick(context)
-    custom.on_tick(context)
-    health.on_tick(context, facts)
-
-
-def review(context: Context) -> None:
-    decay.review(context)
-    stopgap.review(context)
-
-
 def _failures(events: list[Event]) -> list[Event]:
     return [event for event in events if event.failure]
-
-
-def _collateral(context: Context, troubled: list[Event]) -> set[int]:
-    """Lock errors beside a specimen are its symptom, and alert only if their tag is loud."""
-    loud_tags = context.config.registry.loud_tags
-    locks = [event for event in troubled if event.contention and event.tag not in loud_tags]
-    if not locks or not len(context.state.specimens):
-        return set()
-    spans = collateral_spans(context, min(event.time for event in locks))
-    found = set()
-    for event in locks:
-        near = spans.get(event.host, [])
-        index = bisect_right(near, event.time, key=lambda span: span[0])
-        if index and event.time <= near[index - 1][1]:
-            found.add(event.id)
-    return found
 
 
 def _update_recounted(context: Context, events: list[Event], homes: loud.Homes) -> None:

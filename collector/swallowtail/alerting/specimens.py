@@ -1,148 +1,144 @@
-"""Groups corruption into episodes. They follow event time, so reading order cannot matter."""
+"""Brings the specimens up to date with the damage and the lock errors that have been stored.
 
+Only the specimens around what has changed are worked out again, so one more line costs the same
+however many there are. The result is that of grouping everything afresh.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from swallowtail.alerting.context import Context, Span
-from swallowtail.model.alerts import Damage, Specimen
+from swallowtail.alerting.episodes import (
+    Damage,
+    DamageKey,
+    Episode,
+    damage_key,
+    episodes,
+    minute_of,
+)
+from swallowtail.alerting.families import Families, earlier_by, later_by
+from swallowtail.model.alerts import Specimen
 from swallowtail.model.events import Event
+
+Place = tuple[str, str]  # a host and an engine
 
 
 @dataclass
-class Episode:
-    first_seen: datetime
-    last_seen: datetime
-    database: str | None = None
-    damage: list[Damage] = field(default_factory=list)
+class Regrouping:
+    """What one update did."""
+
+    changed: set[str] = field(default_factory=set)  # the ids of new and changed specimens
+    heirs: dict[str, str | None] = field(default_factory=dict)  # of each specimen that vanished
+    homes: dict[DamageKey, str | None] = field(default_factory=dict)
+    collateral: set[tuple[str, datetime, str | None]] = field(default_factory=set)
+
+    def specimen_of(self, event: Event) -> str | None:
+        return self.homes.get(damage_key(event)) if event.corruption else None
+
+    def is_collateral(self, event: Event) -> bool:
+        key = (event.host, minute_of(event), event.tag or event.fingerprint)
+        return event.contention and key in self.collateral
 
 
-def episodes(damage: list[Damage], quiet: timedelta) -> list[Episode]:
-    """Of one host and one engine. `damage` is oldest first."""
-    found: list[Episode] = []
-    live: list[Episode] = []
-    for each in damage:
-        live = [episode for episode in live if each.first_seen - episode.last_seen <= quiet]
-        episode = _home(each, live)
-        if episode is None:
-            episode = Episode(each.first_seen, each.last_seen)
-            found.append(episode)
-            live.append(episode)
-        episode.database = episode.database or each.database
-        episode.last_seen = max(episode.last_seen, each.last_seen)
-        episode.damage.append(each)
+def regroup(context: Context) -> Regrouping:
+    done = Regrouping()
+    if unplaced := context.history.damage.unplaced():
+        _place_damage(context, unplaced, done)
+    _place_locks(context, done)
+    return done
+
+
+def _place_damage(context: Context, unplaced: list[Damage], done: Regrouping) -> None:
+    log, rule = context.history.damage, context.config.settings.rules.corruption
+    affected = _affected(context, unplaced, rule.ends_after_quiet)
+    damage = [*unplaced, *log.placed_in(affected)]
+    were_in = [each.specimen for each in damage]
+    unclaimed = set(affected)
+    for of_place in _by_place(damage).values():
+        for episode in episodes(of_place, rule.ends_after_quiet):
+            _keep(context, episode, unclaimed, done)
+
+    successors = {was: each.specimen for was, each in zip(were_in, damage, strict=True)}
+    for id in sorted(unclaimed):
+        context.state.derived(Families).remove(affected[id])
+        done.heirs[id] = successors.get(id) if successors.get(id) != id else None
+
+    moved = [each for was, each in zip(were_in, damage, strict=True) if each.specimen != was]
+    changes = {each.key: each for each in (*unplaced, *moved)}
+    done.homes = {key: each.specimen for key, each in changes.items()}
+    by_host: dict[str, list[Damage]] = defaultdict(list)
+    for each in changes.values():
+        by_host[each.host].append(each)
+    margins = {host: _span(each, rule.collateral_within) for host, each in by_host.items()}
+    log.place(list(changes.values()), margins)
+
+
+def _affected(context: Context, unplaced: list[Damage], quiet: timedelta) -> dict[str, Specimen]:
+    """Return the specimens that the changed damage could join, leave, split or link."""
+    state = context.state
+    ids = context.history.damage.beside_unnamed(quiet)
+    ids.update(each.specimen for each in unplaced if each.specimen)
+    found = {id: state.specimens.rows[id] for id in ids}
+    involved: list[Damage | Specimen] = [*unplaced, *found.values()]
+    places: dict[Place, list[Damage | Specimen]] = defaultdict(list)
+    for each in involved:
+        places[each.host, each.engine].append(each)
+    for (host, engine), members in places.items():
+        family, span = state.derived(Families)[engine], _span(members, quiet)
+        for database in {each.database for each in members if each.database}:
+            found |= {each.id: each for each in family.of_database(host, database, *span)}
     return found
 
 
-def _home(damage: Damage, live: list[Episode]) -> Episode | None:
-    if damage.database is None:
-        return max(live, key=lambda episode: episode.last_seen, default=None)
-    named = [
-        each for each in live if each.database and same_database(each.database, damage.database)
-    ]
-    return next(iter(named or [each for each in live if each.database is None]), None)
-
-
-def same_database(one: str, other: str) -> bool:
-    """One service logs a relative path, and another the absolute one."""
-    shorter, longer = sorted((one, other), key=len)
-    return shorter == longer or (not shorter.startswith("/") and longer.endswith("/" + shorter))
-
-
-def spans(damage: list[Damage], margin: timedelta) -> list[Span]:
-    """The times within `margin` of any of it, merged."""
-    merged: list[Span] = []
-    for each in sorted(damage, key=lambda each: each.first_seen):
-        start, end = each.first_seen - margin, each.last_seen + margin
-        if merged and start <= merged[-1][1]:
-            start, before = merged.pop()
-            end = max(end, before)
-        merged.append((start, end))
-    return merged
-
-
-def regroup(context: Context, host: str, engine: str, touched: Span) -> dict[str, str | None]:
-    """Bring the stored specimens up to date. Returns those that vanished, each with its heir."""
-    state, rule = context.state, context.config.settings.rules.corruption
-    unclaimed = [each for each in state.specimens if (each.host, each.engine) == (host, engine)]
-    current = []
-    for episode in episodes(context.history.damage(host, engine), rule.ends_after_quiet):
-        before = next((each for each in unclaimed if _overlaps(each, episode)), None)
-        if before:
-            unclaimed.remove(before)
-        specimen = Specimen(
-            id=before.id if before else f"S{state.next_number('specimen')}",
-            engine=engine,
-            host=host,
-            database=episode.database,
-            first_seen=episode.first_seen,
-            last_seen=episode.last_seen,
-            events=sum(each.events for each in episode.damage),
-            collateral=before.collateral if before else 0,
-            tags=list(dict.fromkeys(each.tag for each in episode.damage if each.tag)),
-            services=sorted({each.service for each in episode.damage}),
-        )
-        near = spans(episode.damage, rule.collateral_within)
-        # Older lock errors may have expired, so only specimens near the batch are recounted.
-        if specimen != before or (near[0][0] <= touched[1] and touched[0] <= near[-1][1]):
-            specimen.collateral = context.history.contention(host, near)
-        if specimen != before:
-            state.specimens.put(specimen)
-        current.append(specimen)
-    for lost in unclaimed:
-        state.specimens.remove(lost.id)
-    return {
-        lost.id: next((each.id for each in current if _overlaps(lost, each)), None)
-        for lost in unclaimed
-    }
-
-
-def _overlaps(specimen: Specimen, other: Episode | Specimen) -> bool:
-    if (
-        specimen.database
-        and other.database
-        and not same_database(specimen.database, other.database)
-    ):
-        return False
-    return specimen.first_seen <= other.last_seen and other.first_seen <= specimen.last_seen
-
-
-def specimen_of(event: Event, specimens: list[Specimen]) -> Specimen | None:
-    holding = [
-        each
-        for each in specimens
-        if each.first_seen <= event.time <= each.last_seen
-        and not (event.database and not same_database(each.database or "", event.database))
-    ]
-    return holding[-1] if holding else None
-
-
-def repeats(
-    specimen: Specimen, family: list[Specimen], within: timedelta, quiet: timedelta
-) -> bool:
-    """Whether a recent specimen before it is on another host, or had ended."""
-    return any(
-        specimen.first_seen - other.last_seen <= within
-        and (other.host != specimen.host or specimen.first_seen - other.last_seen > quiet)
-        for other in earlier(specimen, family)
+def _keep(context: Context, episode: Episode, unclaimed: set[str], done: Regrouping) -> None:
+    """Store an episode, under the id of the earliest specimen that it continues."""
+    state, first = context.state, episode.damage[0]
+    continued = (each.specimen for each in episode.damage if each.specimen in unclaimed)
+    before = state.specimens.get(next(continued, None))
+    specimen = Specimen(
+        id=before.id if before else f"S{state.next_number('specimen')}",
+        engine=first.engine,
+        host=first.host,
+        database=episode.database,
+        first_seen=episode.first_seen,
+        last_seen=episode.last_seen,
+        events=sum(each.events for each in episode.damage),
+        tags=list(dict.fromkeys(each.tag for each in episode.damage if each.tag)),
+        services=sorted({each.service for each in episode.damage}),
     )
+    if before:
+        unclaimed.remove(before.id)
+        specimen.collateral, specimen.repeat = before.collateral, before.repeat
+    if specimen != before:
+        state.derived(Families).put(specimen)
+        done.changed.add(specimen.id)
+    for each in episode.damage:
+        each.specimen = specimen.id
 
 
-def earlier(specimen: Specimen, family: list[Specimen]) -> list[Specimen]:
-    return sorted((each for each in family if _order(each) < _order(specimen)), key=_order)
-
-
-def _order(specimen: Specimen) -> tuple[datetime, str, str]:
-    return specimen.first_seen, specimen.host, specimen.database or ""
-
-
-def collateral_spans(context: Context, since: datetime) -> dict[str, list[Span]]:
-    """For each host, the times at which a lock error is a specimen's collateral."""
+def _place_locks(context: Context, done: Regrouping) -> None:
     margin = context.config.settings.rules.corruption.collateral_within
-    recent = {(s.host, s.engine) for s in context.state.specimens if s.last_seen + margin >= since}
-    damage: dict[str, list[Damage]] = {}
-    for host, engine in recent:
-        damage.setdefault(host, []).extend(context.history.damage(host, engine))
-    return {
-        host: [span for span in spans(each, margin) if span[1] >= since]
-        for host, each in damage.items()
-    }
+    collateral, totals = context.history.damage.place_locks(margin)
+    done.collateral = {(each.host, each.minute, each.key) for each in collateral}
+    for id, total in totals.items():
+        specimen = context.state.specimens.get(id)
+        if specimen and specimen.collateral != total:
+            context.state.derived(Families).put(replace(specimen, collateral=total))
+            done.changed.add(id)
+
+
+def _by_place(damage: list[Damage]) -> dict[Place, list[Damage]]:
+    """Sorted, so that new specimens are numbered in the order in which they began."""
+    places: dict[Place, list[Damage]] = defaultdict(list)
+    for each in sorted(damage, key=lambda each: (each.first_seen, each.host, each.engine)):
+        places[each.host, each.engine].append(each)
+    return places
+
+
+def _span(members: Iterable[Damage | Specimen], margin: timedelta) -> Span:
+    times = [time for each in members for time in (each.first_seen, each.last_seen)]
+    return earlier_by(min(times), margin), later_by(max(times), margin)

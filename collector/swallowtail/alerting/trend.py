@@ -32,6 +32,8 @@ BATCH = 100
 RECENTLY_WATCHED = 0.5
 # Half the band's width in standard deviations: about 99 usual hours in 100 fall inside.
 BAND_WIDTH = 2.6
+# A fall of this many standard deviations is taken to be real.
+CLEAR_FALL = 2.0
 
 State = Literal["learning", "unknown", "steady", "degrading"]
 Kind = Literal["step", "creep"]
@@ -73,9 +75,14 @@ def assess(
     learn_hours: int,
     held: Sequence[Held | None] | None = None,
     first_hour: int = 0,
+    peers: ArrayLike = 0,
 ) -> list[Trend]:
-    """Judge each series. One with a `held` baseline stays degrading until it is back at that."""
+    """Judge each series. One with a `held` baseline stays degrading until it is back at that.
+
+    For a series that is one part of a tag, `peers` gives the number of parts that are tested.
+    """
     counts, watched = _checked(counts, watched)
+    peers = np.broadcast_to(np.asarray(peers, np.float64), len(counts))[:, None]
     if held is None:
         held = [None] * len(counts)
     if len(held) != len(counts):
@@ -85,7 +92,7 @@ def assess(
     for start in range(0, len(counts), BATCH):
         rows = slice(start, start + BATCH)
         batch = _Batch(counts[rows, -HISTORY_HOURS:], watched[rows, -HISTORY_HOURS:], now)
-        trends += batch.assess(held[rows], min_ratio, learn_hours)
+        trends += batch.assess(held[rows], min_ratio, learn_hours, peers[rows])
     return trends
 
 
@@ -112,6 +119,19 @@ def band(
     return expected, np.maximum(root - reach, 0) ** 2, (root + reach) ** 2
 
 
+def fall_since(counts_row: Floats, watched_row: Floats, since: int, first_hour: int) -> float:
+    """Return by how many failures an hour a series has clearly fallen since an epoch hour, or 0."""
+    now = first_hour + len(counts_row) - 1
+    batch = _Batch(counts_row[None, -HISTORY_HOURS:], watched_row[None, -HISTORY_HOURS:], now)
+    hours = min(now + 1 - since, HISTORY_HOURS)
+    exposure = batch.exposure[0, -hours:]
+    expected = batch.weekly_rates(0, -hours)[batch.hours[-hours:] % WEEK] @ exposure
+    missing = expected - batch.counts[0, -hours:].sum()
+    if missing <= CLEAR_FALL * np.sqrt(expected * batch.usual.dispersion[0, 0]):
+        return 0.0
+    return float(missing / exposure.sum())
+
+
 class _Batch:
     """Some series, padded with unwatched hours to whole weeks, and what is usual for them."""
 
@@ -123,11 +143,13 @@ class _Batch:
         self.hours = np.arange(now + 1 - self.counts.shape[1], now + 1)
         self.usual = learn(self.counts, self.exposure)
 
-    def assess(self, held: Sequence[Held | None], min_ratio: float, learning: int) -> list[Trend]:
+    def assess(
+        self, held: Sequence[Held | None], min_ratio: float, learning: int, peers: Floats
+    ) -> list[Trend]:
         silent = self.watched[:, -2:].sum(axis=1) < RECENTLY_WATCHED
         failing = self.counts[:, -2:].sum(axis=1) > 0
         young = self.exposure[:, :-1].sum(axis=1) < learning - TINY
-        window = find_rise(self.counts, self.exposure, self.usual, min_ratio, learning)
+        window = find_rise(self.counts, self.exposure, self.usual, min_ratio, learning, peers)
         rises = self._rises(held, window, learning)
         # An alert that the next look would open again stays open.
         recovered = {row for row in self._recovered(held, min_ratio) if not window[row]}

@@ -25,18 +25,20 @@ def check(
     config: ConfigOption = None,
 ) -> None:
     """Check the configuration and the registry. Nothing is sent."""
-    from swallowtail.config import ConfigFiles
+    from swallowtail.config import ConfigFiles, custom_rules
     from swallowtail.notify.receivers import problems
 
     files = ConfigFiles.at(config)
     loaded = files.load()
     receivers = loaded.settings.receivers
-    if mistakes := [
-        f"{files.path.name}: receivers.{name}: {problem}"
+    mistakes = [
+        f"receivers.{name}: {problem}"
         for name, settings in receivers.items()
         for problem in problems(settings, loaded)
-    ]:
-        raise ConfigError("\n".join(mistakes))
+    ]
+    mistakes += custom_rules.mistakes(loaded.settings.custom_rules, loaded.registry)
+    if mistakes:
+        raise ConfigError("\n".join(f"{files.path.name}: {each}" for each in mistakes))
     if not files.path.exists():
         say(f"There is no {files.path.name} here, so the defaults apply. Try `swallowtail init`.")
     for warning in (
@@ -96,10 +98,11 @@ def _is_remote(receiver: "AnyReceiver") -> bool:
 
 
 def _of_reading(config: "Config") -> Iterator[str]:
+    from swallowtail.classify.claims import Claims
     from swallowtail.parsing.needles import regex_needles
     from swallowtail.sources.discovery import Wanted, discover
 
-    patterns = [entry.match for entry in config.registry.tags.values() if entry.match]
+    patterns = Claims(config.registry).message_patterns
     for regex in (*patterns, *(each.pattern for each in config.settings.signatures)):
         if regex_needles(regex) is None:
             yield (

@@ -49,7 +49,7 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Show what this configuration would have sent over stored history. Nothing is sent."""
-    from swallowtail.alerting.rules.decay import HISTORY
+    from swallowtail.alerting.series import HISTORY
     from swallowtail.cli.access import all_events, open_access
     from swallowtail.config import ConfigFiles
     from swallowtail.model.events import Event

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from swallowtail.config import custom_rules
 from swallowtail.config.files import expand, read_text, read_toml, rejected, validate
 from swallowtail.config.registry import Registry
 from swallowtail.config.rules import Rule, Rules
@@ -78,6 +79,8 @@ class Config:
     def warnings(self) -> Iterator[str]:
         """What is legal, but probably not what the user wants."""
         yield from self.settings.warnings()
+        # `check` refuses these. The collector only warns, so that it goes on with its other rules.
+        yield from custom_rules.mistakes(self.settings.custom_rules, self.registry)
         owners = self.settings.owners
         for name in sorted({self.registry.owner_of(tag) for tag in self.registry.tags}):
             if owners and name != "default" and name not in owners:

@@ -4,15 +4,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
-import msgspec
-
 from swallowtail.alerting import lifecycle
-from swallowtail.classify.verdicts import Judge
 from swallowtail.config import Config
 from swallowtail.model.events import Event
 from swallowtail.model.notices import Delivery
-from swallowtail.parsing.records import Error, Record
 from swallowtail.runtime.simulator import Simulator
+from swallowtail.store.recent import Rejudge
 
 _STEPS = 720
 _BATCH = 20_000
@@ -31,7 +28,7 @@ def replay(
     until: datetime,
 ) -> Iterator[Delivery]:
     """Both are oldest first. `earlier` is the past of baselines and families, and is not told."""
-    simulator, judge, step = Simulator(config, since), Judge(config), step_for(since, until)
+    simulator, judge, step = Simulator(config, since), Rejudge(config), step_for(since, until)
     for batch in _batches(_judged(earlier, judge)):
         simulator.feed(batch, muted=True)
     with simulator.store.transaction() as tx:
@@ -60,18 +57,10 @@ def _batches(events: Iterator[Event]) -> Iterator[list[Event]]:
         yield batch
 
 
-def _judged(events: Iterable[Event], judge: Judge) -> Iterator[Event]:
+def _judged(events: Iterable[Event], judge: Rejudge) -> Iterator[Event]:
     """The registry may have changed, so each event's tag and failure are decided afresh."""
     for event in events:
-        said = (event.error_type, event.error, event.traceback)
-        error = Error(*said, event.error or "") if any(each is not None for each in said) else None
-        names = {"tag": event.tag} if event.tag else {}
-        record = Record(
-            event.message, names, msgspec.json.decode(event.fields), event.level, error=error
-        )
-        record.host, record.service, record.version = event.host, event.service, event.version
-        record.nameless = event.tag is None
-        verdict = judge.judge(record)
+        verdict = judge.verdict(event)
         event.tag = verdict.tag or event.tag
         event.failure = (
             verdict.failure or bool(event.corruption and event.failure) or not verdict.kept

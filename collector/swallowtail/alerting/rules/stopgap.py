@@ -45,6 +45,7 @@ def _countdown(context: Context, tag: str, stopgap: Stopgap) -> Countdown:
         feed
         for feed in feeds
         if feed not in alive
+        or feed in state.doubted_feeds
         or not alive[feed].alive_throughout(epoch_hour(start) - 1, epoch_hour(now))
     ]
     due = since + period

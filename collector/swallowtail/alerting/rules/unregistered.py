@@ -15,8 +15,11 @@ def on_failures(context: Context, tag: str, failures: list[Event]) -> None:
     fire(context, from_events(context, RULE, tag, summary, failures))
 
 
-def on_tick(context: Context) -> None:
+def on_config(context: Context) -> None:
     tags = context.config.registry.tags
     end_unless(context, RULE, lambda alert: alert.subject not in tags, "The tag is registered now.")
+
+
+def review(context: Context) -> None:
     since = context.now - _FORGOTTEN_AFTER
     end_unless(context, RULE, lambda alert: alert.last_arrival > since, "It has stopped failing.")

@@ -5,6 +5,7 @@ from collections import defaultdict
 import msgspec
 
 from swallowtail.alerting.context import Context
+from swallowtail.alerting.families import earlier_by, later_by
 from swallowtail.alerting.rules.stopgap import countdowns
 from swallowtail.model.state import State
 from swallowtail.model.table import Table
@@ -24,9 +25,16 @@ def corruption(service: Service, params: Params) -> View:
         raised = defaultdict(list)
         for row in digests.specimen_alerts(rows):
             raised[row["specimen"]].append(row)
-    quiet = config.settings.rules.corruption.ends_after_quiet
+    rule = config.settings.rules.corruption
     families = defaultdict(list)
     for each in reversed(specimens):
-        extras = {"active": now - each.last_seen < quiet, "alerts": raised[each.id]}
+        extras = {
+            "active": now - each.last_seen < rule.ends_after_quiet,
+            "alerts": raised[each.id],
+            "with_collateral": {
+                "first_seen": earlier_by(each.first_seen, rule.collateral_within),
+                "last_seen": later_by(each.last_seen, rule.collateral_within),
+            },
+        }
         families[each.engine].append(msgspec.structs.asdict(each) | extras)
     return {"families": families, "stopgaps": stopgaps}
