@@ -1,11 +1,16 @@
 import os
+import shutil
 import socket
+import sqlite3
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
+from swallowtail.config.sources import Source
+from tests.ship.site import Site
+from tests.support import program, wait_for
 from tests.support.otlp import served
 from tests.support.processes import COMMAND
 
@@ -18,6 +23,7 @@ class Host:
         self.log = self.folder / "logs" / "app.log"
         self.log.parent.mkdir(parents=True)
         self.log.touch()
+        self.state = self.folder / ".swallowtail" / "ship"
         self.process = None
         self._rotations = 0
 
@@ -45,12 +51,53 @@ class Host:
         with self.log.open("a") as log:
             log.write(text)
 
+    def spooled(self, sql):
+        try:
+            uri = f"file:{self.state}/spool.sqlite?mode=ro"
+            with closing(sqlite3.connect(uri, uri=True)) as spool:
+                return spool.execute(sql).fetchone()[0]
+        except sqlite3.OperationalError:  # domain: info - it is not there yet
+            return None
+
+    def has_read(self, lines):
+        sql = "SELECT sum(CAST(value AS TEXT) ->> 'lines') FROM state WHERE kind = 'ledger'"
+        wait_for(lambda: self.spooled(sql) == lines, f"{lines} lines to be read")
+
+    def wipe(self):
+        shutil.rmtree(self.state)
+
     def rotate(self):
         for number in range(self._rotations, 0, -1):
             self.log.with_name(f"app.log.{number}").rename(f"{self.log}.{number + 1}")
         self._rotations += 1
         self.log.rename(f"{self.log}.1")
         self.log.touch()
+
+
+class Journal:
+    """A folder of real journal files."""
+
+    def __init__(self, folder):
+        program("journalctl")
+        self._importer = program("systemd-journal-remote")
+        self._folder, self._count = folder, 0
+        folder.mkdir()
+        self.source = Source(type="journal", directory=str(folder))
+
+    def record(self, *messages, file="first"):
+        entries = ""
+        for message in messages:
+            self._count += 1
+            entries += (
+                f"__REALTIME_TIMESTAMP={1777896000_000000 + self._count}\n"
+                f"__MONOTONIC_TIMESTAMP={self._count}\n_BOOT_ID={'a' * 32}\n"
+                f"_HOSTNAME=atlas\nMESSAGE={message.strip()}\n\n"
+            )
+        command = [self._importer, "-o", self._folder / f"{file}.journal", "-"]
+        subprocess.run(command, input=entries.encode(), check=True, capture_output=True)
+
+    def vacuum(self, file="first"):
+        (self._folder / f"{file}.journal").unlink()
 
 
 class Wire:
@@ -134,3 +181,16 @@ def wire():
 def server(world):
     with served(world) as running:
         yield running
+
+
+@pytest.fixture
+def site(world):
+    made = Site(world)
+    yield made
+    made.stop()
+
+
+@pytest.fixture
+def journal(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["PATH"] + ":/usr/lib/systemd:/lib/systemd")
+    return Journal(tmp_path / "journal")

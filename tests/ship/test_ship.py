@@ -1,10 +1,8 @@
 """A real shipper and a collector in the test's own process."""
 
-import json
 import os
 import secrets
 import shutil
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -19,6 +17,7 @@ from swallowtail.ship.sender import Sender
 from swallowtail.ship.spool import Spool
 from swallowtail.sources.discovery import Wanted
 from swallowtail.store import queries
+from tests.ship.site import line
 from tests.support import SAMPLES, wait_for
 from tests.support.commands import call
 from tests.support.otlp import TOKEN, served
@@ -28,27 +27,9 @@ from tests.support.world import SETTINGS
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: gone\n'
 
 
-def line(tag, **fields):
-    return json.dumps({"event": tag, **fields}) + "\n"
-
-
 def stored(world):
     with world.collector.store.reader() as rows:
         return sorted(queries.events(rows, queries.EventFilter(), 10_000), key=lambda e: e.id)
-
-
-def spooled(host, sql):
-    path = host.folder / ".swallowtail" / "ship" / "spool.sqlite"
-    try:
-        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as spool:
-            return spool.execute(sql).fetchone()[0]
-    except sqlite3.OperationalError:  # domain: info - it is not there yet
-        return None
-
-
-def has_read(host, lines):
-    sql = "SELECT sum(CAST(value AS TEXT) ->> 'lines') FROM state WHERE kind = 'ledger'"
-    wait_for(lambda: spooled(host, sql) == lines, f"{lines} lines to be read")
 
 
 def test_a_shipped_event_equals_one_read_from_the_file(world, host):
@@ -131,7 +112,7 @@ def test_half_a_line_that_was_misread_is_withdrawn(world, server, host):
 
 def test_an_outage_outlasts_the_files(world, server, host, wire):
     host.start(wire.url, "--expect-every", "2s")  # it has never heard from a collector
-    wait_for(lambda: spooled(host, "SELECT count(*) FROM state WHERE kind = 'ledger'"), "a look")
+    wait_for(lambda: host.spooled("SELECT count(*) FROM state WHERE kind = 'ledger'"), "a look")
     host.write(line("tick", n=0))
     host.rotate()
     wire.target = server.port
@@ -141,7 +122,7 @@ def test_an_outage_outlasts_the_files(world, server, host, wire):
     host.start(wire.url, "--expect-every", "2s")  # with the briefing that it has kept
     for number in (1, 2):
         host.write(line("tick", n=number))
-        has_read(host, number + 1)
+        host.has_read(number + 1)
         host.log.unlink()
     host.kill()
     host.log.touch()
@@ -155,7 +136,7 @@ def test_a_full_spool_pauses_reading_and_loses_nothing(world, server, host, wire
     host.write(line("tick", id=secrets.token_hex(4000)))
     wait_for(lambda: "reading_paused" in host.stderr, "the pause")
     host.write(line("tick"))
-    has_read(host, 1)
+    host.has_read(1)
     wire.target = server.port
     wait_for(lambda: len(world.events()) == 2, "both events")
 
@@ -169,7 +150,9 @@ def test_remote_faults_reach_status_and_the_rules(world, server, host):
     host.once(server.url, paths=(), status=1)
     ledger = world.ledger(f"ship:atlas {host.log}")
     assert (ledger["events"], ledger["rejected"], len(ledger["gaps"])) == (3, 1, 1)
-    assert "missing/*.log: it matches no file." in " ".join(world.status()["problems"])
+    assert "missing/*.log cannot be read: it matches no file" in " ".join(
+        world.status()["problems"]
+    )
     server.advance(minutes=11)
     summaries = " ".join(alert["summary"] for alert in world.alerts("pipeline"))
     assert "has a gap" in summaries

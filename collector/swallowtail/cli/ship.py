@@ -63,10 +63,11 @@ def ship(
 ) -> None:
     """Follow each PATH, or the configured sources, and send their events to a collector."""
     from swallowtail.config import ConfigFiles
+    from swallowtail.otlp.progress import HOST_NAME
     from swallowtail.ship.plan import Plan
 
     name = host or socket.gethostname()
-    if not re.fullmatch(r"[\w.:@-]{1,200}", name):
+    if not re.fullmatch(HOST_NAME, name):
         raise UsageError(f'{name!a} cannot name a host. Give one like --host "web-1".')
     client = _client(to, _token(token_file), ca_file)
     if retire:

@@ -16,10 +16,11 @@ class ShipperProcess(Struct, kw_only=True):
     heard: datetime
     holds_feed: bool = False  # False once another has taken its place, or it is retired
     follows: str = ""  # a digest of its configured paths
-    is_watched: bool = True  # False for a `--once` that nobody expects again
+    expect_every: float | None = None  # in seconds; None if its silence raises no alert
     has_stopped: bool = False  # it said so, with everything sent
+    first_sequence: int = 0  # the number of its first request
     sequence: int = 0  # the number of its spool's last request that is stored
-    last_stored: datetime | None = None  # when that request was
+    last_stored: datetime | None = None  # when its spool last brought events or positions
     unplaced: bool = False  # no positions were kept for its host when its spool was first heard
     presumed_lost: list[str] = field(default_factory=list)  # gaps that hold only if it is dead
 
@@ -28,6 +29,7 @@ class Position(Struct, kw_only=True):
     """A piece of a shipper's reading state, kept here in case either side loses its own."""
 
     id: str  # unique among all shippers
+    host: str
     spool: str
     key: str
     value: str  # JSON that only the shipper reads

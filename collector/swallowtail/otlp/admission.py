@@ -1,21 +1,24 @@
 """Puts what arrived into a batch: each record once, and a later revision in its event's place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-import msgspec
 from msgspec.structs import replace
 
 from swallowtail.classify.classifier import Classifier, Reading
 from swallowtail.model.batch import Batch, Receipt
 from swallowtail.model.blocks import Block, number_by_line
-from swallowtail.model.events import Event, as_text
+from swallowtail.model.events import Event
 from swallowtail.model.reading import Ledger
+from swallowtail.model.shipping import ShipperProcess
 from swallowtail.model.state import State
-from swallowtail.otlp import briefing, heartbeats
+from swallowtail.otlp import briefing
+from swallowtail.otlp.accounts import Accounts
 from swallowtail.otlp.classifying import classify
+from swallowtail.otlp.heartbeats import Heartbeat
 from swallowtail.otlp.plain import Plain
 from swallowtail.otlp.requests import Arrival, Export, Sender
+from swallowtail.otlp.roster import Attendance, Roster
 from swallowtail.otlp.whole import Parcel
 from swallowtail.sources.tail import count_flaw
 
@@ -32,12 +35,16 @@ class Admission:
         classifier: Classifier,
         ids: Iterator[int],
         state: State,
+        roster: Roster,
         receipts: dict[str, Receipt],
         batch: Batch,
         now: datetime,
     ) -> None:
         self._classifier, self._ids, self._state = classifier, ids, state
         self._stored, self._batch, self._now = receipts, batch, now
+        self._roster = roster
+        self._accounts = Accounts(state, batch, now)
+        self._attendance = Attendance(roster, self._accounts, batch, now)
         self._redaction = briefing.redaction_of(classifier.config)
         self._receipts: dict[str, Receipt] = {}
         self._events: dict[int, Event] = {}
@@ -47,7 +54,45 @@ class Admission:
         self._claimed: set[str | None] = set()  # their receipts
         self.duplicates = 0
 
-    def add(self, arrival: Arrival, export: Export) -> None:
+    def add(self, export: Export, arrivals: Sequence[Arrival], *, is_last: bool) -> None:
+        """Take a request, or a piece of a large one."""
+        if export.shipper is None:
+            for arrival in arrivals:
+                self._add_record(arrival, export, arrival.sender.feed)
+        elif any(
+            isinstance(each.content, Heartbeat) and each.content.retiring for each in arrivals
+        ):
+            self._attendance.retire(export.shipper)
+        else:
+            process = self._attendance.hear(export.shipper, export.progress)
+            self._add_shipped(process, export, arrivals, is_last=is_last)
+
+    def _add_shipped(
+        self, process: ShipperProcess, export: Export, arrivals: Sequence[Arrival], *, is_last: bool
+    ) -> None:
+        progress = export.progress
+        if progress and progress.after > self._roster.stored_through(process):
+            # Its positions would hide what is missing before them, so the shipper must go back.
+            export.is_ahead = True
+            return
+        has_events = False
+        for arrival in arrivals:
+            if isinstance(arrival.content, Heartbeat):
+                self._add_heartbeat(arrival.content, process)
+            else:
+                self._add_record(arrival, export, process.feed)
+                has_events = True
+        if is_last:
+            self._attendance.conclude(process, progress, brought=has_events)
+
+    def _add_heartbeat(self, beat: Heartbeat, process: ShipperProcess) -> None:
+        if process.holds_feed:
+            process.expect_every = beat.expect_every
+            self._accounts.record(beat, process.feed)
+        for loss in beat.losses:
+            self._attendance.record_loss(loss, process)
+
+    def _add_record(self, arrival: Arrival, export: Export, feed: str) -> None:
         content, id = arrival.content, arrival.receipt
         known = (self._receipts.get(id) or self._stored.get(id)) if id else None
         if isinstance(content, Plain):
@@ -64,9 +109,7 @@ class Admission:
                 self.duplicates += 1
             else:
                 assert id is not None
-                self._take(content, id, known, arrival.sender)
-        else:
-            heartbeats.record(content, arrival.sender.feed, self._state, self._batch, self._now)
+                self._take(content, id, known, arrival.sender._replace(feed=feed))
 
     def finish(self) -> None:
         self._keep_plain(classify(self._classifier, self._plain, self._now))
@@ -120,32 +163,26 @@ class Admission:
             self._events.pop(number, None)
             self._receipts[id] = Receipt(id, self._now, 0, parcel.revision, None)
             return
-        self._make_ours(event, sender, is_new=known is None)
+        event = self._make_ours(event, sender, is_new=known is None)
         if stored and stored.event == number and stored.failed_as == (event.tag or ""):
             self._batch.counted.add(number)
+        if parcel.is_resent and known is None:
+            self._batch.resent.add(number)
         event.id, self._events[number] = number, event
         self._give_receipt(id, number, parcel.revision, event.tag, event.failure)
 
-    def _make_ours(self, event: Event, sender: Sender, *, is_new: bool) -> None:
-        event.received = self._now
-        if event.tag and not self._classifier.admits(event.tag):
-            event.tag = None
-        if sender.redaction != self._redaction:
-            self._redact(event)
+    def _make_ours(self, event: Event, sender: Sender, *, is_new: bool) -> Event:
+        event, flaw = self._classifier.adopt(event, is_masked=sender.redaction == self._redaction)
+        event.received, event.feed = self._now, sender.feed
+        if flaw:  # in the feed's own ledger, which no heartbeat overwrites
+            count_flaw(self._ledger(sender.feed), flaw, event.source, event.line)
         if not sender.is_shipper:  # a shipper's ledgers come with its heartbeats
             ledger = self._ledger(sender.feed)
             event.feed = ledger.pattern
             if is_new:
                 ledger.lines += 1
                 ledger.events += 1
-
-    def _redact(self, event: Event) -> None:
-        redactor = self._classifier.redactor
-        event.message = redactor.text(event.message)
-        event.error = event.error and redactor.text(event.error)
-        event.traceback = event.traceback and redactor.text(event.traceback)
-        event.database = event.database and redactor.text(event.database)
-        event.fields = as_text(redactor.value(msgspec.json.decode(event.fields)))
+        return event
 
     def _ledger(self, feed: str) -> Ledger:
         if feed not in self._ledgers:
@@ -160,8 +197,10 @@ class Admission:
             feed = _OVERFLOW
         if feed not in batch.ledgers:
             known = state.ledgers.get(feed) or Ledger(id=feed, pattern=feed)
-            batch.ledgers[feed] = replace(known, flaws=dict(known.flaws), last_write=now)
+            batch.ledgers[feed] = replace(
+                known, flaws=dict(known.flaws), last_write=now, is_dropped=False
+            )
             noted = source.last_write if (source := state.sources.get(feed)) else None
             if noted is None or noted.hour != now.hour or abs(now - noted) >= _NOTE_EVERY:
-                heartbeats.note_alive(feed, state, batch, now)
+                self._accounts.note_alive(feed)
         return batch.ledgers[feed]

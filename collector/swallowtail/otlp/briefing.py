@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from swallowtail.classify import redaction
 from swallowtail.config import Config
 from swallowtail.config.registry import Registry
 from swallowtail.config.settings import Settings
@@ -22,6 +23,10 @@ _REGISTRY = {
 def write(config: Config) -> bytes:
     settings = config.settings.model_dump(mode="json", include=_SETTINGS)
     registry = config.registry.model_dump(mode="json", include=_REGISTRY, exclude_unset=True)
+    for tag, entry in config.registry.tags.items():
+        # `match` alone would claim too much. The collector applies both when a failure arrives.
+        if entry.match_error:
+            registry["tags"][tag].pop("match", None)
     return msgspec.json.encode({"settings": settings, "registry": registry})
 
 
@@ -42,5 +47,5 @@ def digest(content: bytes) -> str:
 
 
 def redaction_of(config: Config) -> str:
-    """Events that were redacted under the same settings need not be redacted again."""
-    return digest(config.settings.redaction.model_dump_json().encode())
+    """Events that were redacted under the same rules and settings need not be redacted again."""
+    return digest(f"{redaction.VERSION} {config.settings.redaction.model_dump_json()}".encode())

@@ -72,9 +72,10 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, path: str) -> bytes:
+    def get(self, path: str, **query: str) -> bytes:
         """`path` is beside the logs endpoint."""
-        return self._exchange("GET", _with_path(self._url, path), None, {})[0]
+        url = httpx.URL(_with_path(self._url, path)).copy_merge_params(query)
+        return self._exchange("GET", str(url), None, {})[0]
 
     def export(self, body: bytes) -> list[Refused]:
         headers = {"content-type": PROTOBUF, "content-encoding": "gzip"}

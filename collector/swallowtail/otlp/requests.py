@@ -1,6 +1,5 @@
 """From a request's body to what it brings, and from the outcome to the answer's body."""
 
-import hashlib
 import zlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,10 +8,11 @@ import msgspec
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from swallowtail.otlp import from_json, from_protobuf, heartbeats, plain, whole
+from swallowtail.otlp import from_json, from_protobuf, heartbeats, plain, progress, whole
 from swallowtail.otlp.heartbeats import Heartbeat
 from swallowtail.otlp.logs import JSON, LARGE, Log, MalformedError, Scope, TooLargeError
 from swallowtail.otlp.plain import Plain
+from swallowtail.otlp.progress import Progress
 from swallowtail.otlp.whole import Parcel
 from swallowtail.text import one_line, shorten
 
@@ -43,6 +43,9 @@ class Export:
     size: int = 0
     rejected: int = 0
     complaint: str = ""
+    shipper: str | None = None  # the host name of the shipper that sent it
+    progress: Progress | None = None  # what that shipper says of itself, if it does
+    is_ahead: bool = False  # it follows a request that the store lacks, and so was not stored
 
     @property
     def is_large(self) -> bool:
@@ -61,9 +64,13 @@ def read(body: bytes, media_type: str, encoding: str, peer: str, limit: int) -> 
         raise TooLargeError(f"The body is over {limit:,} bytes. Send fewer records at a time.")
     export = Export()
     for scope in from_json.read(body) if media_type == JSON else from_protobuf.read(body):
-        if scope.logs:
+        if scope.name == progress.SCOPE:
+            export.progress = progress.decode(scope.attributes)
+            export.shipper = export.progress.host
+            export.size += sum(len(each.value) for each in export.progress.kept())
+        elif scope.logs:
             _add(export, scope, peer)
-    export.size = sum(arrival.size for arrival in export.arrivals)
+    export.size += sum(arrival.size for arrival in export.arrivals)
     return export
 
 
@@ -87,6 +94,7 @@ def _add(export: Export, scope: Scope, peer: str) -> None:
     is_ours = scope.name in (whole.SCOPE, heartbeats.SCOPE)
     sender = _sender(scope.attributes if is_ours else {}, shared.get("host.name", peer))
     if sender.is_shipper:
+        export.shipper = export.shipper or sender.feed.partition(":")[2]
         export.catching_up[sender.feed] = scope.attributes.get(whole.CATCHING_UP) is True
     if is_ours:
         for log in scope.logs:
@@ -101,7 +109,7 @@ def _add(export: Export, scope: Scope, peer: str) -> None:
     for log in scope.logs:
         if not plain.is_ours(log):
             record = plain.read(log, shared, peer)
-            receipt = record.uid and _receipt(prefix + record.uid)
+            receipt = record.uid and whole.receipt_of(prefix + record.uid)
             export.arrivals.append(Arrival(sender, receipt, record, log.size + _OVERHEAD))
 
 
@@ -116,14 +124,10 @@ def _from_swallowtail(log: Log, scope: Scope, sender: Sender) -> Arrival:
     size = log.size + _OVERHEAD
     if scope.name == whole.SCOPE:
         parcel = whole.decode(log, scope.resource, sender.feed)
-        return Arrival(sender, _receipt(parcel.uid), parcel, size)
+        return Arrival(sender, whole.receipt_of(parcel.uid), parcel, size)
     if not sender.is_shipper:
         raise ValueError("a heartbeat must name its shipper")
     return Arrival(sender, None, heartbeats.decode(log.body), size)
-
-
-def _receipt(uid: str) -> str:
-    return hashlib.blake2b(uid.encode(), digest_size=16).hexdigest()
 
 
 def success(export: Export, media_type: str) -> bytes:

@@ -4,6 +4,7 @@ Any backend can read the standard parts. The `swallowtail.*` attributes hold the
 collector stores the very same event without judging it again.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
@@ -42,6 +43,9 @@ class Parcel(Struct, array_like=True, gc=False):
     event: Event | None
     labels: dict[str, str] | None = None  # for other backends; a collector ignores them
     redaction: str | None = None  # the digest of the settings that it was redacted under
+    is_resent: bool = False  # a store had acknowledged it, and has lost it
+    is_unstamped: bool = False  # its time is its file's, so another reading gives another time
+    place: tuple[str, int] | None = None  # its cursor, and its number among that one's events
 
     @property
     def size(self) -> int:
@@ -69,6 +73,8 @@ class _Attributes(Struct, gc=False, omit_defaults=True):
     cut: bool = field(name="swallowtail.cut", default=False)
     catch_up: bool = field(name="swallowtail.catch_up", default=False)
     fields: str | None = field(name="swallowtail.fields", default=None)
+    is_resent: bool = field(name="swallowtail.resent", default=False)
+    is_unstamped: bool = field(name="swallowtail.unstamped", default=False)
 
 
 class _Standard(Struct, array_like=True, gc=False):
@@ -81,9 +87,14 @@ class _Standard(Struct, array_like=True, gc=False):
 
 
 # From `failure` to `catch_up`: those that an event has under the same name.
-_COPIED = _Attributes.__struct_fields__[3:-1]
+_COPIED = _Attributes.__struct_fields__[3:-3]
 _RESERVED = frozenset(_Attributes.__struct_encode_fields__)
 _as_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def receipt_of(uid: str) -> str:
+    """Return the UUID, as 32 hexadecimal digits, under which a record's uid is remembered."""
+    return hashlib.blake2b(uid.encode(), digest_size=16).hexdigest()
 
 
 def microseconds(moment: datetime) -> int:
@@ -133,6 +144,7 @@ def _write(record: Any, parcel: Parcel, spread: bool) -> None:
         record.severity_number, record.severity_text = _SEVERITIES[event.level], event.level
     copied: list[Any] = [getattr(event, name) for name in _COPIED]
     own = _Attributes(parcel.uid, parcel.revision, False, *copied)
+    own.is_resent, own.is_unstamped = parcel.is_resent, parcel.is_unstamped
     if not (spread and _spread(record, event.fields)):
         own.fields = event.fields
     _write_pairs(record.attributes, msgspec.to_builtins(own) | (parcel.labels or {}))
@@ -226,7 +238,9 @@ def decode(log: Log, resource: dict[str, Any], feed: str) -> Parcel:
         catch_up=own.catch_up,
         feed=feed,
     )
-    return Parcel(own.uid, own.revision, event)
+    return Parcel(
+        own.uid, own.revision, event, is_resent=own.is_resent, is_unstamped=own.is_unstamped
+    )
 
 
 def _checked(encoded: str) -> str:

@@ -5,11 +5,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from swallowtail.classify.remasking import Remasker
 from swallowtail.errors import SwallowtailError
-from swallowtail.model.batch import Batch
+from swallowtail.model.batch import Batch, Receipt
+from swallowtail.otlp import progress, twins
 from swallowtail.otlp.admission import Admission
 from swallowtail.otlp.requests import Arrival, Export
+from swallowtail.otlp.roster import Roster
+from swallowtail.otlp.whole import Parcel
 from swallowtail.runtime.collector import Collector
+from swallowtail.store import shipping
 from swallowtail.store.receipts import Receipts
 
 RECEIPTS_LAST = timedelta(days=7)
@@ -38,6 +43,10 @@ class OtlpIntake:
         self._catching_up: dict[str, datetime] = {}
         # Not at the start, so that after a long stop the senders' retries come first.
         self._expired_at = collector.clock()
+        with collector.store.reader(deadline=None) as rows:
+            self._roster = Roster(shipping.processes(rows))
+        for host in self._roster.by_host:
+            self._note_clash(host)
 
     @property
     def queued(self) -> int:
@@ -77,6 +86,11 @@ class OtlpIntake:
             self._tickets = [t for t in self._tickets if t.done is not done or t.claimed]
             return len(self._tickets) < before
 
+    def standing(self, host: str, spool: str) -> progress.Standing:
+        """Return how far a shipper's events are stored. Any thread may ask."""
+        with self._collector.store.reader() as rows:
+            return progress.standing(*shipping.related(rows, host, spool), host, spool)
+
     def close(self) -> None:
         self._closed = True
 
@@ -88,13 +102,20 @@ class OtlpIntake:
         collector = self._collector
         receipts = [each.receipt for _, share in shares for each in share if each.receipt]
         known, state = self._receipts.latest(receipts), collector.store.state()
-        admission = Admission(collector.classifier, collector.ids, state, known, batch, now)
+        recognised = self._recognise(shares, known, now)
+        known |= recognised
+        batch.receipts += recognised.values()
+        admission = Admission(
+            collector.classifier, collector.ids, state, self._roster, known, batch, now
+        )
         for ticket, share in shares:
-            for arrival in share:
-                admission.add(arrival, ticket.export)
             ticket.taken += len(share)
+            is_last = ticket.taken == len(ticket.export.arrivals)
+            admission.add(ticket.export, share, is_last=is_last)
             self._note_catch_up(ticket.export, now)
         admission.finish()
+        for host in {each.host for each in batch.shippers.processes.values() if each}:
+            self._note_clash(host)
         self._receipts.note(batch.receipts)
         self.duplicates += admission.duplicates
 
@@ -123,6 +144,35 @@ class OtlpIntake:
                 ticket.claimed = True
                 shares.append((ticket, export.arrivals[ticket.taken : end]))
         return shares
+
+    def _recognise(
+        self, shares: list[tuple[_Ticket, list[Arrival]]], known: dict[str, Receipt], now: datetime
+    ) -> dict[str, Receipt]:
+        """Return receipts for shipped events that have none, but are stored all the same."""
+        recognised: dict[str, Receipt] = {}
+        for ticket, share in shares:
+            export = ticket.export
+            if export.shipper is None:
+                continue
+            process = self._roster.identify(export.shipper, export.progress, now)
+            new = [each.content for each in share if each.receipt not in known]
+            doubtful = [p for p in new if isinstance(p, Parcel) and twins.may_have_twin(process, p)]
+            if doubtful:
+                mask = Remasker(self._collector.config).event
+                with self._collector.store.reader(deadline=None) as rows:
+                    recognised |= twins.find(rows, process, doubtful, mask, now)
+        return recognised
+
+    def _note_clash(self, host: str) -> None:
+        feeds = self._roster.watched(host)
+        summary = None
+        if len(feeds) > 1:
+            summary = (
+                f'{len(feeds)} shippers share the host name "{host}", and are watched as '
+                f"{', '.join(feeds)}. Give each its own --host. If one is gone for good, run "
+                f"`swallowtail ship --retire --host {host}`."
+            )
+        self._collector.note_trouble(f"clash {host}", summary)
 
     def _note_catch_up(self, export: Export, now: datetime) -> None:
         for feed, going_on in export.catching_up.items():

@@ -1,4 +1,4 @@
-"""What senders use: `/v1/logs`, and the briefing for shippers.
+"""What senders use: `/v1/logs`, and for shippers the briefing and their positions.
 
 Senders retry only 429, 502, 503 and 504, so whatever may pass is a 503, even a bug of ours.
 """
@@ -15,6 +15,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple, Protocol
 
+import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -22,7 +23,7 @@ from starlette.routing import Route
 
 from swallowtail.config import Config
 from swallowtail.errors import SwallowtailError
-from swallowtail.otlp import briefing, requests
+from swallowtail.otlp import briefing, progress, requests
 from swallowtail.otlp.logs import (
     FORWARDER,
     JSON,
@@ -53,6 +54,8 @@ class Queue(Protocol):
 
     def withdraw(self, done: Future[None]) -> bool: ...
 
+    def standing(self, host: str, spool: str) -> progress.Standing: ...
+
 
 class _Briefing(NamedTuple):
     config: Config
@@ -80,8 +83,21 @@ class Ingress:
         ]
 
     async def _brief(self, request: Request) -> Response:
+        """A shipper that names itself gets its positions, in place of the briefing."""
         self._guard(request)
+        host, spool = request.query_params.get("host"), request.query_params.get("spool")
+        if host and spool:
+            return await self._standing(request, host, spool)
         return Response(self._briefing().content, media_type=JSON)
+
+    async def _standing(self, request: Request, host: str, spool: str) -> Response:
+        try:
+            # A shipper that was killed a moment ago may still have a request in the queue.
+            await self._wait(self._queue.submit(Export()))
+            standing = await run_in_threadpool(self._queue.standing, host, spool)
+        except Exception as error:  # domain: info - the shipper asks again
+            return _failure(error, request, JSON)
+        return Response(msgspec.json.encode(standing), media_type=JSON)
 
     def _briefing(self) -> _Briefing:
         config = self._config()
@@ -115,8 +131,10 @@ class Ingress:
         export = await self._decode(
             partial(requests.read, body, media_type, encoding, _peer(request))
         )
-        if export.arrivals:
+        if export.arrivals or export.progress:
             await self._wait(self._queue.submit(export))
+        if export.is_ahead:
+            raise Refusal(progress.AHEAD, "The store lacks events that it has acknowledged.")
         return export
 
     async def _decode(self, read: Callable[[int], Export]) -> Export:

@@ -5,8 +5,9 @@ import secrets
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from swallowtail.clock import system_clock
@@ -14,7 +15,7 @@ from swallowtail.datadir import DataDir, Lock
 from swallowtail.errors import StoreBusyError, StoreError, SwallowtailError
 from swallowtail.logs import log
 from swallowtail.otlp.client import Client, SendError
-from swallowtail.otlp.heartbeats import Loss
+from swallowtail.otlp.heartbeats import Heartbeat, Loss
 from swallowtail.ship.plan import Plan
 from swallowtail.ship.reader import Reader
 from swallowtail.ship.sender import Sender
@@ -26,6 +27,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 _FIRST_CONTACT = 3.0  # how long a start waits for a newer briefing than the one it has
 _READ_AHEAD = 64 << 10  # of a first read, so that a live line is not queued behind all of it
 _ONCE_PATIENCE = 15.0
+_HEARTBEAT_SHARE = 0.02
+_FAREWELL = 2.0  # seconds that a stop waits for the collector
 _FULL = "the spool is full, so reading is paused"
 
 
@@ -38,6 +41,7 @@ class Shipping:
         self._failing: tuple[float, str] | None = None  # since when sending fails, and why
         self._fatal: Exception | None = None
         self._paused: str | None = None
+        self._next_heartbeat = 0.0
 
     def stop(self) -> None:
         for event in (self._stop, self._to_read, self._to_send, self._contacted):
@@ -68,7 +72,13 @@ class Shipping:
                 sending.join(2)  # a request that is cut short is sent again
             if self._fatal:
                 raise self._fatal
-            return self._sender.sent, self._conclude() if self._plan.once else []
+            if self._plan.once:
+                return self._sender.sent, self._conclude()
+            if not (sending.is_alive() or self._failing or self._spool.size):
+                farewell = threading.Thread(target=self._say_farewell, daemon=True)
+                farewell.start()
+                farewell.join(_FAREWELL)
+            return self._sender.sent, []
 
     def _keep_reading(self, stack: ExitStack) -> None:
         watcher = Watcher(self._to_read.set, str(self._plan.folder))
@@ -79,22 +89,25 @@ class Shipping:
             self._to_read.clear()
             thorough = watcher.saw_moves() or time.monotonic() - rediscovered > _REDISCOVER
             rediscovered = time.monotonic() if thorough else rediscovered
-            has_more = self._read(thorough)
-            if self._plan.once and self._reader.is_done and not self._spool.size:
+            has_more = self._read(thorough, None)
+            if self._plan.once and self._is_all_sent:
                 return
             watcher.watch(self._reader.shipper.files.discovery.bases)
             if not has_more and self._to_read.wait(min(_POLL, self._plan.beat_every)):
                 self._stop.wait(_GATHER)
 
-    def _read(self, thorough: bool) -> bool:
+    @property
+    def _is_all_sent(self) -> bool:
+        return self._sender.is_in_step and self._reader.is_done and not self._spool.size
+
+    def _read(self, thorough: bool, touched: Collection[str] | None) -> bool:
         reader, sender, now = self._reader, self._sender, system_clock()
         paused = _FULL if self._spool.size >= self._plan.spool_limit else None
         is_ahead = sender.is_reading_old and not self._failing and self._spool.size > _READ_AHEAD
         try:
-            if sender.config:
-                reader.adopt(sender.config)
+            self._follow_sender()
             if not (paused or is_ahead):
-                reader.step(now, thorough=thorough)
+                reader.step(now, thorough=thorough, touched=touched)
         except SpoolDamagedError:
             raise
         except StoreError as error:  # domain: info - retried, and the collector is told
@@ -103,9 +116,30 @@ class Shipping:
             paused = str(error).rstrip(".")
         self._note_pause(paused)
         sender.is_reading_old = reader.shipper.is_catching_up
-        sender.heartbeat = reader.heartbeat(now, paused)
+        self._offer_heartbeat(now, paused)
         self._to_send.set()
         return reader.is_briefed and reader.shipper.has_more and not (paused or is_ahead)
+
+    def _follow_sender(self) -> None:
+        """Act on what the collector has told the thread that sends."""
+        reader, sender = self._reader, self._sender
+        config = sender.config  # read first, because the inheritance is set before it
+        if sender.inheritance:
+            reader.inherit(sender.inheritance)
+            sender.inheritance = None
+        if config:
+            reader.adopt(config)
+        if sender.shortfall:
+            reader.rewind(sender.shortfall)
+            sender.shortfall = None
+
+    def _offer_heartbeat(self, now: datetime, paused: str | None) -> None:
+        """Describing thousands of logs takes time, so it gets only a small share of that."""
+        began = time.monotonic()
+        if (self._reader.is_briefed or paused) and began >= self._next_heartbeat:
+            self._sender.heartbeat = self._reader.heartbeat(now, paused)
+            pause = (time.monotonic() - began) / _HEARTBEAT_SHARE
+            self._next_heartbeat = began + min(pause, self._plan.beat_every)
 
     def _note_pause(self, paused: str | None) -> None:
         if paused and not self._paused:
@@ -139,7 +173,7 @@ class Shipping:
         if self._failing:
             log.info("shipping_recovered", to=self._client.peer)
             self._failing = None
-        if sent or config is not self._sender.config:
+        if sent or config is not self._sender.config or self._sender.shortfall:
             self._to_read.set()
         return sent
 
@@ -158,11 +192,16 @@ class Shipping:
         elif before != str(error):
             log.warning("shipping_failed", error=error, spooled_bytes=self._spool.size)
 
+    def _say_farewell(self) -> None:
+        """A successor then knows that no unsent event has gone with this spool."""
+        with suppress(SwallowtailError):  # domain: info - the stop is then taken for a crash
+            self._sender.finish(Heartbeat(expect_every=self._plan.expected))
+
     def _conclude(self) -> list[str]:
-        sender, beat = self._sender, self._sender.heartbeat
-        if beat is None or self._spool.size or not self._reader.is_done:
+        if not self._is_all_sent:
             return ["stopped before the end; run it again to go on from here"]
-        sender.finish()
+        sender, beat = self._sender, self._reader.heartbeat(system_clock(), None)
+        sender.finish(beat)
         problems = [f"{each.path}: {each.error}" for each in beat.accounts if each.error]
         if sender.refused:
             problems.append("the collector refused some events")
@@ -203,6 +242,8 @@ def _replace(path: Path) -> Spool:
             old.rename(f"{kept}{suffix}")
     log.critical("spool_damaged", kept=kept)
     spool, id = Spool(path), secrets.token_hex(8)
-    reason = "the spool was damaged, so the logs that still exist are being sent again"
+    reason = (
+        "the spool was damaged, so the logs are being read again from where the collector has them"
+    )
     spool.save({"loss": {id: Loss(id, str(path.parent), None, reason)}})
     return spool

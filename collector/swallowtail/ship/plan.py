@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 
 from swallowtail.sources.discovery import Wanted
@@ -17,6 +18,19 @@ class Plan:
     spool_limit: int  # in bytes
     expect_every: timedelta | None
     once: bool = False
+
+    @property
+    def patterns(self) -> set[str]:
+        return {pattern for source in self.wanted.sources for pattern in source.patterns}
+
+    @cached_property
+    def journals(self) -> set[str]:
+        return {each.patterns[0] for each in self.wanted.sources if each.type == "journal"}
+
+    @property
+    def expected(self) -> float | None:
+        """`expect_every` in seconds."""
+        return self.expect_every.total_seconds() if self.expect_every else None
 
     @property
     def beat_every(self) -> float:

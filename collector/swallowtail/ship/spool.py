@@ -13,26 +13,49 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec import Struct, field
 
 from swallowtail.errors import StoreError
+from swallowtail.otlp.progress import Checkpoint
 from swallowtail.otlp.whole import Parcel
 
 T = TypeVar("T")
 Changes = Mapping[str, Mapping[str, object]]  # by kind and id; None removes
 
-FORMAT = 1
 REQUEST_EVENTS, REQUEST_BYTES = 1000, 512 << 10  # a proxy's usual limit is 1 MiB
 _SETUP = f"""
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA journal_size_limit = {4 << 20};
-CREATE TABLE IF NOT EXISTS state (kind TEXT, id TEXT, value BLOB, PRIMARY KEY (kind, id));
-CREATE TABLE IF NOT EXISTS segments (id INTEGER PRIMARY KEY AUTOINCREMENT, parcels BLOB);
-PRAGMA user_version = {FORMAT};
 """
+# Each takes the format before it to the next, and is never edited once released.
+_MIGRATIONS = (
+    """
+    CREATE TABLE IF NOT EXISTS state (kind TEXT, id TEXT, value BLOB, PRIMARY KEY (kind, id));
+    CREATE TABLE IF NOT EXISTS segments (id INTEGER PRIMARY KEY AUTOINCREMENT, parcels BLOB);
+    """,
+    # A spool that has been briefed has begun to read, and so takes over no other's positions.
+    """
+    ALTER TABLE segments ADD COLUMN positions BLOB;
+    INSERT INTO state VALUES ('name', 'spool', json_quote(lower(hex(randomblob(8)))));
+    INSERT INTO state SELECT 'joined', 'collector', 'true' FROM state WHERE kind = 'briefing';
+    """,
+)
+_SIZE = "length(parcels) + coalesce(length(positions), 0)"
 _DAMAGE = re.compile("malformed|not a database")
-_unpack = msgspec.msgpack.Decoder(list[Parcel]).decode
+
+
+class Segment(Struct):
+    """Events, and the read positions that hold once those and all before them are stored."""
+
+    parcels: list[Parcel] = field(default_factory=list)
+    positions: Checkpoint = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        positions = sum(len(each.value) for each in self.positions.values() if each)
+        return positions + sum(parcel.size for parcel in self.parcels)
 
 
 class SpoolDamagedError(StoreError):
@@ -56,14 +79,18 @@ class Spool:
 
     def _prepare(self) -> int:
         with self._translated():
-            if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+            found = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if found > len(_MIGRATIONS):
                 raise StoreError(f"{self.path} was written by a newer Swallowtail. Upgrade.")
             self._db.executescript(_SETUP)
             if self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("its pages are malformed")
-            return int(
-                self._db.execute("SELECT total(length(parcels)) FROM segments").fetchone()[0]
-            )
+            for version, script in enumerate(_MIGRATIONS[found:], found + 1):
+                self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
+            return self._measure()
+
+    def _measure(self) -> int:
+        return int(self._db.execute(f"SELECT total({_SIZE}) FROM segments").fetchone()[0])
 
     def close(self) -> None:
         with self._lock:
@@ -74,42 +101,66 @@ class Spool:
             rows = self._db.execute("SELECT id, value FROM state WHERE kind = ?", [kind])
             return {id: msgspec.json.decode(value, type=shape) for id, value in rows}
 
+    def get(self, kind: str, id: str, shape: type[T]) -> T | None:
+        with self._translated():
+            sql = "SELECT value FROM state WHERE kind = ? AND id = ?"
+            row = self._db.execute(sql, [kind, id]).fetchone()
+            return msgspec.json.decode(row[0], type=shape) if row else None
+
     def save(self, changes: Changes, parcels: Sequence[Parcel] = ()) -> None:
-        segments = [zlib.compress(msgspec.msgpack.encode(each), 1) for each in _split(parcels)]
+        self.append(changes, segments_of(parcels, {}))
+
+    def append(self, changes: Changes, segments: Sequence[Segment]) -> None:
+        rows = [_packed(segment) for segment in segments]
         with self._translated():
             with self._db:
-                self._db.executemany("INSERT INTO segments VALUES (NULL, ?)", zip(segments))
+                self._db.executemany("INSERT INTO segments VALUES (NULL, ?, ?)", rows)
                 self._apply(changes)
-            self.size += sum(map(len, segments))
+            self.size += sum(len(blob) for row in rows for blob in row)
 
-    def oldest(self) -> tuple[int, list[Parcel]]:
-        """About one request's worth, and the number by which to remove it."""
-        last, size = 0, 0
-        parcels: list[Parcel] = []
+    def start_over(self, changes: Changes, positions: Checkpoint) -> None:
+        """Send these positions before anything else, in place of all that are waiting."""
+        rows = [_packed(segment) for segment in segments_of((), positions)]
         with self._translated():
-            rows = self._db.execute("SELECT id, parcels FROM segments ORDER BY id")
-            for id, content in rows:
-                more = _unpack(zlib.decompress(content))
-                size += sum(parcel.size for parcel in more)
-                if parcels and (len(parcels) + len(more) > REQUEST_EVENTS or size > REQUEST_BYTES):
+            with self._db:
+                self._db.execute("UPDATE segments SET positions = NULL")
+                lowest = self._db.execute("SELECT min(id) FROM segments").fetchone()[0] or 0
+                numbered = [(id, *row) for id, row in enumerate(rows, lowest - len(rows))]
+                self._db.executemany("INSERT INTO segments VALUES (?, ?, ?)", numbered)
+                self._apply(changes)
+            self.size = self._measure()
+
+    def oldest(self) -> tuple[int, Segment] | None:
+        """Return about one request's worth, with the number by which to remove it."""
+        last, size, joined = None, 0, Segment()
+        with self._translated():
+            rows = self._db.execute("SELECT id, parcels, positions FROM segments ORDER BY id")
+            for id, parcels, positions in rows:
+                more = _unpacked(parcels, positions)
+                size += more.size
+                count = len(joined.parcels) + len(more.parcels)
+                if last is not None and (count > REQUEST_EVENTS or size > REQUEST_BYTES):
                     break
-                last, parcels = id, parcels + more
+                last = id
+                joined.parcels += more.parcels
+                joined.positions |= more.positions
             rows.close()
-        return last, parcels
+        return None if last is None else (last, joined)
 
     def remove(self, last: int, changes: Changes) -> None:
         with self._translated():
             with self._db:
-                sql = "DELETE FROM segments WHERE id <= ? RETURNING length(parcels)"
+                sql = f"DELETE FROM segments WHERE id <= ? RETURNING {_SIZE}"
                 freed = sum(length for (length,) in self._db.execute(sql, [last]).fetchall())
                 self._apply(changes)
             self.size -= freed
 
-    def forget(self, kind: str, values: Mapping[str, object]) -> None:
-        """Those that have not changed since they were loaded."""
+    def forget(self, kind: str, values: Mapping[str, object], changes: Changes) -> None:
+        """Remove those values that have not changed since they were loaded."""
         rows = [(kind, id, msgspec.json.encode(value)) for id, value in values.items()]
         with self._translated(), self._db:
             self._db.executemany("DELETE FROM state WHERE kind = ? AND id = ? AND value = ?", rows)
+            self._apply(changes)
 
     def _apply(self, changes: Changes) -> None:
         for kind, values in changes.items():
@@ -133,14 +184,33 @@ class Spool:
                 raise StoreError(f"Cannot write to {self.path}: {cause}.") from error
 
 
-def _split(parcels: Sequence[Parcel]) -> Iterator[list[Parcel]]:
-    segment: list[Parcel] = []
-    size = 0
+def segments_of(parcels: Sequence[Parcel], positions: Checkpoint) -> list[Segment]:
+    """Divide events, and then the positions after them, into segments that each fit a request."""
+    segments, size = [Segment()], 0
     for parcel in parcels:
-        if segment and (len(segment) == REQUEST_EVENTS or size + parcel.size > REQUEST_BYTES):
-            yield segment
-            segment, size = [], 0
-        segment.append(parcel)
+        held = len(segments[-1].parcels)
+        if held == REQUEST_EVENTS or (held and size + parcel.size > REQUEST_BYTES):
+            segments.append(Segment())
+            size = 0
+        segments[-1].parcels.append(parcel)
         size += parcel.size
-    if segment:
-        yield segment
+    size = 0  # the first positions always go with the last events, whose record may still grow
+    for key, shared in positions.items():
+        if size > REQUEST_BYTES // 2:
+            segments.append(Segment())
+            size = 0
+        segments[-1].positions[key] = shared
+        size += len(shared.value) if shared else len(key)
+    return [each for each in segments if each.parcels or each.positions]
+
+
+def _packed(segment: Segment) -> tuple[bytes, bytes]:
+    parcels = zlib.compress(msgspec.msgpack.encode(segment.parcels), 1)
+    return parcels, zlib.compress(msgspec.msgpack.encode(segment.positions), 1)
+
+
+def _unpacked(parcels: bytes, positions: bytes | None) -> Segment:
+    segment = Segment(msgspec.msgpack.decode(zlib.decompress(parcels), type=list[Parcel]))
+    if positions:
+        segment.positions = msgspec.msgpack.decode(zlib.decompress(positions), type=Checkpoint)
+    return segment

@@ -11,6 +11,16 @@ from swallowtail.store.rows import as_json
 _BITS = 1 << 28
 _PROBES = 4
 _LOW_HALF = "(id::UHUGEINT & 18446744073709551615)::UBIGINT"
+# However long a shipper is away or its log is quiet, two things may still come: a later version
+# of a log's last record, and its last requests again, if their answers were lost.
+_EXPIRE = """
+DELETE FROM receipts WHERE received < $1
+    AND id NOT IN (SELECT unnest(open_receipts)::UUID FROM shipper_positions)
+    AND NOT EXISTS (
+        FROM shippers WHERE holds_feed AND last_stored < $1 + INTERVAL 1 HOUR
+            AND received BETWEEN last_stored - INTERVAL 10 MINUTES AND last_stored
+    )
+"""
 
 
 class Receipts:
@@ -51,7 +61,7 @@ class Receipts:
 
     def expire(self, before: datetime) -> None:
         with self._store.transaction() as tx:
-            self._expired += tx.rows.value("DELETE FROM receipts WHERE received < ?", before)
+            self._expired += tx.rows.value(_EXPIRE, before)
         if self._expired > _BITS // 64:
             self._filter, self._expired = None, 0
 

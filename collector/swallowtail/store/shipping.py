@@ -1,9 +1,11 @@
 """Saves and loads what the collector remembers of its shippers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
+from swallowtail.model.events import Event
 from swallowtail.model.shipping import Position, ShipperChanges, ShipperProcess
-from swallowtail.store.rows import Rows
+from swallowtail.store.rows import Rows, as_json
 
 
 def save(rows: Rows, changes: ShipperChanges) -> None:
@@ -11,7 +13,10 @@ def save(rows: Rows, changes: ShipperChanges) -> None:
     _apply(rows, "shippers", changes.processes)
     _apply(rows, "shipper_positions", changes.positions)
     if None in changes.processes.values():
-        rows.run("DELETE FROM shipper_positions WHERE spool NOT IN (SELECT spool FROM shippers)")
+        rows.run(
+            "DELETE FROM shipper_positions AS kept WHERE NOT EXISTS "
+            "(FROM shippers WHERE host = kept.host AND spool = kept.spool)"
+        )
 
 
 def _apply(rows: Rows, table: str, changes: Mapping[str, object]) -> None:
@@ -23,13 +28,31 @@ def _apply(rows: Rows, table: str, changes: Mapping[str, object]) -> None:
         rows.delete(table, removed)
 
 
-def processes(rows: Rows, host: str | None = None) -> list[ShipperProcess]:
-    """Return every remembered process, or those of one host, the longest unheard first."""
-    sql = "FROM shippers WHERE host = coalesce(?, host) ORDER BY heard, id"
-    return rows.load(ShipperProcess, sql, host)
+def processes(rows: Rows) -> list[ShipperProcess]:
+    return rows.load(ShipperProcess, "FROM shippers")
 
 
-def positions(rows: Rows, host: str) -> list[Position]:
-    """Return the positions of every spool that has reported under a host's name."""
-    sql = "FROM shipper_positions WHERE spool IN (SELECT spool FROM shippers WHERE host = ?)"
-    return rows.load(Position, sql, host)
+def related(rows: Rows, host: str, spool: str) -> tuple[list[ShipperProcess], list[Position]]:
+    """Return the processes and positions that have a shipper's host name, or its spool."""
+    sql = "FROM {} WHERE host = ? OR spool = ?"
+    return (
+        rows.load(ShipperProcess, sql.format("shippers"), host, spool),
+        rows.load(Position, sql.format("shipper_positions"), host, spool),
+    )
+
+
+def events_like(
+    rows: Rows, feed: str, before: datetime, stamped: Sequence[Event], unstamped: Sequence[Event]
+) -> list[Event]:
+    """Return the feed's earlier events that have the time, or else the line, of a given one."""
+    select = "FROM events WHERE split_part(feed, '#', 1) = ? AND received <= ?"
+    found = []
+    if stamped:
+        times = [event.time for event in stamped]
+        sql = f"{select} AND time BETWEEN ? AND ? AND time IN (SELECT unnest(?))"
+        found += rows.load(Event, sql, feed, before, min(times), max(times), times)
+    if unstamped:
+        lines = as_json([event.line for event in unstamped])
+        sql = f"{select} AND line IN (SELECT unnest(from_json(?, '[\"BIGINT\"]')))"
+        found += rows.load(Event, sql, feed, before, lines)
+    return found
