@@ -14,6 +14,7 @@ from swallowtail.alerting.rules.health import Facts
 from swallowtail.alerting.telling import Reading
 from swallowtail.config import Config
 from swallowtail.health.evidence import gather_evidence
+from swallowtail.keeping import rereading
 from swallowtail.model.batch import Batch
 from swallowtail.store.database import Store
 
@@ -45,7 +46,7 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
             tx.advance(batch)
             gather_evidence(tx.state, batch, now)
             tx.state.set_mark("batch", work.id)
-            evaluate.on_batch(context, batch)
+            evaluate.on_batch(context, rereading.square(tx, batch, config, now))
         if work.facts:
             evaluate.on_tick(context, work.facts)
         if work.review:

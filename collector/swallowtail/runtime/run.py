@@ -12,16 +12,16 @@ from swallowtail.config.receivers import TERMINAL
 from swallowtail.config.reload import LiveConfig
 from swallowtail.config.sources import Source
 from swallowtail.errors import StoreDamagedError, SwallowtailError
+from swallowtail.keeping.recovery import open_store
 from swallowtail.logs import log
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.dashboard import DashboardChild
-from swallowtail.runtime.holding import hold_for_run, replace_damaged
+from swallowtail.runtime.holding import Repairs, hold_for_run
 from swallowtail.runtime.keeping import keeping
 from swallowtail.runtime.loop import Stop, follow
 from swallowtail.runtime.serving import serving
 from swallowtail.server.listener import address_of, bind
 from swallowtail.sources.watcher import Watcher
-from swallowtail.store.database import Store
 
 _LAST_WORDS = 15.0  # seconds for receivers to hear of a crash
 
@@ -44,30 +44,21 @@ def run(
             stack.callback(_start_dashboard(config, files).stop)
         else:
             leave_out_links(config)
-        damage = None
+        repairs = Repairs()
         while not stop.is_set():
             try:
                 with ExitStack() as life:
-                    collector = _open(config, extra, damage, life)
+                    collector = _open(config, extra, life)
                     collector.dashboard = dashboard_url(config.current) or None
                     _follow(collector, listening, stop, started)
-            except StoreDamagedError as error:  # domain: fail-loudly - the new store alerts on it
-                if damage:  # twice in one run means the disk, and a third store would not help
+            except StoreDamagedError:  # domain: fail-loudly - opening it again mends it and alerts
+                if repairs.is_hopeless():
                     raise
-                log.critical("store_damaged", error=error.cause)
-                damage = error
     log.info("collector_stopped")
 
 
-def _open(
-    config: LiveConfig, extra: tuple[Source, ...], damage: StoreDamagedError | None, life: ExitStack
-) -> Collector:
-    current = config.current
-    store = (
-        replace_damaged(current, damage, system_clock())
-        if damage
-        else Store(current.data_dir.store)
-    )
+def _open(config: LiveConfig, extra: tuple[Source, ...], life: ExitStack) -> Collector:
+    store = open_store(config.current, system_clock())
     life.callback(store.close)
     collector = Collector(config, store, system_clock, extra=extra)
     life.callback(collector.close)
