@@ -3,6 +3,7 @@
 They are plain markup in the theme's colours, which a refresh changes in place.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -10,7 +11,10 @@ from itertools import groupby
 from math import ceil, floor, log10
 from typing import Any, NamedTuple
 
+import msgspec
+
 from swallowtail.clock import format_duration
+from swallowtail.model.bars import DAY, Window
 from swallowtail_dashboard.place import between
 from swallowtail_dashboard.wording import Times, moment, number, rate
 
@@ -45,49 +49,69 @@ class Plot:
 
 
 class Axis:
-    """A stretch of time in buckets, as the collector gave it."""
+    """A range in bars, as the collector gave it. All bars are drawn equally wide."""
 
-    def __init__(self, window: Data, times: Times) -> None:
-        self.times, self.buckets = times, window["buckets"]
-        self.step = timedelta(seconds=window["step"])
-        self.start, self.end = (datetime.fromtimestamp(window[k], UTC) for k in ("start", "end"))
+    def __init__(self, window: Window, times: Times, *, has_ahead: bool = False) -> None:
+        """`has_ahead` says that the counts include events stamped ahead of the clock."""
+        self.window, self.times = window, times
+        self.buckets = window.buckets
+        self._last_runs_on = has_ahead and window.until is None
+
+    @classmethod
+    def of(cls, view: Data, times: Times) -> "Axis":
+        """Return the axis of one of the collector's views."""
+        window = msgspec.convert(view["window"], Window)
+        return cls(window, times, has_ahead=bool(view["ahead"]))
 
     @classmethod
     def of_days(cls, days: int, end: int, times: Times) -> "Axis":
         """Return the axis of the `days` before `end`, which is in epoch seconds."""
-        window = {"start": end - days * 86400, "step": 86400, "buckets": days, "end": end}
-        return cls(window, times)
+        until = datetime.fromtimestamp(end, UTC)
+        edges = [until - ago * DAY for ago in range(days, -1, -1)]
+        return cls(Window(edges[0], until, times.now, DAY, edges), times)
 
     @property
     def unit(self) -> str:
-        name = format_duration(self.step)
+        name = format_duration(self.window.step)
         return {"1m": "minute", "1h": "hour", "1d": "day"}.get(name, name)
 
-    def edge(self, bucket: int) -> datetime:
-        return self.start + bucket * self.step
-
     def at(self, time: str | datetime) -> float:
-        span: timedelta = self.step * self.buckets
-        return round(100 * ((moment(time) - self.start) / span), 2)
+        """Return a time's position, which is under 0 or over 100 outside the chart."""
+        time, edges = moment(time), self.window.edges
+        bucket = min(max(bisect_right(edges, time) - 1, 0), self.buckets - 1)
+        within = (time - edges[bucket]) / (edges[bucket + 1] - edges[bucket])
+        return round(100 * (bucket + within) / self.buckets, 2)
+
+    def bounds(self, bucket: int) -> tuple[datetime, datetime | None]:
+        """Return the range that a bar counts."""
+        window = self.window
+        first, last = max(window.edges[bucket], window.since), window.edges[bucket + 1]
+        if self._last_runs_on and bucket == self.buckets - 1:
+            return first, None
+        return first, min(last, window.until or last)
 
     def name(self, bucket: int) -> str:
-        first, last = self.edge(bucket), self.edge(bucket + 1)
-        same_day = self.step < timedelta(days=1)
+        first, last = self.bounds(bucket)
+        if last is None:
+            return f"From {self.times.short(first)}, with what is stamped ahead"
+        same_day = self.window.step < DAY
         until = f"{self.times.local(last):%H:%M}" if same_day else self.times.short(last)
-        return f"{self.times.short(first)} – {until}" + (" (so far)" if last > self.end else "")
+        so_far = " (so far)" if last > self.window.now else ""
+        return f"{self.times.short(first)} – {until}{so_far}"
 
     def kind(self, bucket: int) -> str:
-        """A bucket that is still filling is drawn paler, lest it pass for a recovery."""
-        return "filling" if self.edge(bucket + 1) > self.end else ""
+        """A bar that is cut short or still filling is paler, lest it pass for a quiet spell."""
+        whole = tuple(self.window.edges[bucket : bucket + 2])
+        return "" if self.window.passed(bucket) == whole else "partial"
 
     def zoom(self, bucket: int) -> dict[str, str | None]:
-        return between(self.edge(bucket), self.edge(bucket + 1))
+        return between(*self.bounds(bucket))
 
     def ticks(self) -> list[Label]:
         """At round times on the reader's clock."""
-        minutes = self.step * self.buckets / timedelta(minutes=_MOST_TICKS)
+        minutes = (self.window.edges[-1] - self.window.edges[0]) / timedelta(minutes=_MOST_TICKS)
         every = next((m for m in _TICK_MINUTES if m >= minutes), _MONTH * (minutes // _MONTH + 1))
-        tick = self.times.local(self.start).replace(hour=0, minute=0, second=0)
+        tick = self.times.local(self.window.edges[0]).replace(hour=0, minute=0, second=0)
         day = "%b %Y" if every > _MONTH else "%b %-d"
         labels = []
         while (at := self.at(tick)) < 98:

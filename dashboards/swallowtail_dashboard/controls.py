@@ -7,8 +7,11 @@ from zoneinfo import available_timezones
 
 import streamlit as st
 
-from swallowtail_dashboard.place import RANGES, between
+from swallowtail_dashboard.place import FIRST_PAGE, RANGES, Place, between
 from swallowtail_dashboard.visit import Visit
+
+_MOST_OFFERED = 1000  # the collector lists no more, so any other name has to be typed
+_FITS = {"domain": 16, "tag": 18, "host": 8, "service": 10}  # characters, in the narrowest box
 
 
 def heading(visit: Visit, title: str, *, ranged: bool = True, under: str | None = None) -> None:
@@ -48,9 +51,15 @@ def choice(visit: Visit, name: str, options: Sequence[str], width: int = 160) ->
         on_change=_publish,
         args=(name,),
         placeholder=f"Any {name}",
+        accept_new_options=len(options) >= _MOST_OFFERED,
         label_visibility="collapsed",
         width=width,
     )
+
+
+def cut_short(place: Place, *names: str) -> list[str]:
+    """Return the choices whose value may not fit their box, so that a page can show it whole."""
+    return [name for name in names if len(place.get(name) or "") > _FITS[name]]
 
 
 def switch(visit: Visit, name: str, options: Sequence[str], label: str = "{}") -> str:
@@ -83,7 +92,8 @@ def _range(visit: Visit) -> None:
     label = "Custom" if place.range in RANGES else place.period_name
     with st.popover(label), st.form("between", border=False):
         tomorrow = visit.times.local(visit.times.now).replace(hour=0, minute=0) + timedelta(days=1)
-        shown = place.between or (tomorrow - timedelta(days=1), tomorrow)
+        first, last = place.between or (tomorrow - timedelta(days=1), None)
+        shown = first, last or tomorrow
         since, until = (
             st.datetime_input(name, each.replace(tzinfo=None, second=0, microsecond=0))
             for name, each in zip(("From", "To"), shown, strict=True)
@@ -93,7 +103,7 @@ def _range(visit: Visit) -> None:
 
 
 def _fix_range(since: datetime, until: datetime) -> None:
-    _change(between(since, until))
+    _change(FIRST_PAGE | between(since, until))
     st.rerun()
 
 
@@ -103,8 +113,8 @@ def _zone(visit: Visit) -> None:
         "Time zone",
         _zones() if zone in _zones() else [zone, *_zones()],
         key=_follow("tz", zone),
-        on_change=_publish,
-        args=("tz",),
+        on_change=_publish_zone,
+        args=(visit.place,),
         label_visibility="collapsed",
         width=165,
     )
@@ -126,9 +136,15 @@ def _follow(name: str, value: str | None) -> str:
 
 
 def _publish(name: str, *replaced: str) -> None:
-    _change({name: st.session_state[f"url-{name}"], **dict.fromkeys(replaced)})
+    _change({**FIRST_PAGE, name: st.session_state[f"url-{name}"], **dict.fromkeys(replaced)})
+
+
+def _publish_zone(place: Place) -> None:
+    """A zone changes how times are written: not the range, nor the reader's place in a list."""
+    same_range = between(*place.between) if place.between else {}
+    _change({"tz": st.session_state["url-tz"], **same_range})
 
 
 def _change(changes: Mapping[str, str | None]) -> None:
-    query = {**st.query_params.to_dict(), "after": None, "page": None, **changes}
+    query = {**st.query_params.to_dict(), **changes}
     st.query_params.from_dict({key: value for key, value in query.items() if value})

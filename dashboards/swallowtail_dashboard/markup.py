@@ -33,6 +33,8 @@ def _environment() -> Environment:
         "size": wording.size,
         "change": wording.change,
         "gist": wording.gist,
+        "some": wording.some,
+        "clock_note": wording.clock_note,
         "plural": plural,
         "text": _text,
     }

@@ -6,11 +6,13 @@ from typing import Any
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
-from swallowtail.clock import format_duration, parse_duration
-from swallowtail_dashboard.wording import moment
+from swallowtail.clock import format_duration, parse_duration, system_clock
+from swallowtail.model.search import LONGEST
+from swallowtail_dashboard.wording import Times, moment
 
 RANGES = ("1h", "6h", "24h", "7d", "30d", "90d")
 DEFAULT_RANGE = "7d"
+FIRST_PAGE = {"after": None, "before": None, "page": None}  # where a reader is in a list
 _MARGIN = timedelta(minutes=10)
 _CARRIED = ("range", "from", "to", "tz")  # from page to page
 
@@ -20,7 +22,7 @@ class Place:
 
     def __init__(self, page: str, query: Mapping[str, str], browser_zone: str | None) -> None:
         self.page = page
-        self.query = {key: value[:500] for key, value in query.items() if value}
+        self.query = {key: value[:LONGEST] for key, value in query.items() if value}
         self.complaints: list[str] = []
         self.zone = self._zone(browser_zone)
         self.between = self._between()
@@ -35,21 +37,29 @@ class Place:
     @property
     def period(self) -> dict[str, Any]:
         """The range as the collector's calls take it."""
-        offset = int((datetime.now(self.zone).utcoffset() or timedelta()).total_seconds())
-        if self.between:
-            since, until = (each.isoformat() for each in self.between)
-            return {"since": since, "until": until, "offset": offset}
-        return {"since": self.range, "offset": offset}
+        if not self.between:
+            return {"since": self.range, "zone": self.zone.key}
+        since, until = self.between
+        return {
+            "since": since.isoformat(),
+            "until": until and until.isoformat(),
+            "zone": self.zone.key,
+        }
 
     @property
     def period_name(self) -> str:
         if self.between:
-            since, until = (each.astimezone(self.zone) for each in self.between)
-            return f"{since:%b %-d, %H:%M} to {until:%b %-d, %H:%M}"
+            since, until = self.between
+            if until is None:
+                return f"since {self._name_of(since)}"
+            return f"{self._name_of(since)} to {self._name_of(until)}"
         span = parse_duration(self.range or DEFAULT_RANGE)
         names = {"1h": "hour", "6h": "6 hours", "24h": "24 hours"}
         whole = f"{span.days} days" if span.days > 1 and not span.seconds else format_duration(span)
         return f"last {names.get(self.range or '', whole)}"
+
+    def _name_of(self, time: datetime) -> str:
+        return Times(self.zone, system_clock()).short(time, seconds=bool(time.second))
 
     def link(self, page: str, /, **params: object) -> str:
         """To another page, in the same range and zone. None takes a parameter out."""
@@ -58,7 +68,8 @@ class Place:
         return f"./{page}{'?' if query else ''}{query}"
 
     def here(self, /, **changes: object) -> str:
-        return self.link(self.page, **{**self.query, "after": None, "page": None, **changes})
+        """To this page with some parameters changed, from the start of its list."""
+        return self.link(self.page, **{**self.query, **FIRST_PAGE, **changes})
 
     def _zone(self, browser_zone: str | None) -> ZoneInfo:
         for name in filter(None, (self.get("tz"), browser_zone)):
@@ -78,18 +89,20 @@ class Place:
         self._complain("range", "a time range")
         return DEFAULT_RANGE
 
-    def _between(self) -> tuple[datetime, datetime] | None:
+    def _between(self) -> tuple[datetime, datetime | None] | None:
         since, until = self._moment("from"), self._moment("to")
-        if bool(since) != bool(until):
-            self.complaints.append('A time range needs both "from" and "to".')
-        return (since, until) if since and until else None
+        if until and not since:
+            self.complaints.append('A time range with "to" needs "from" as well.')
+        return (since, until) if since else None
 
     def _moment(self, name: str) -> datetime | None:
         if name not in self.query:
             return None
         try:
             time = datetime.fromisoformat(self.query[name])
-            time = time.replace(tzinfo=time.tzinfo or self.zone)
+            # Never in the browser's zone: a link must mean the same range to all who open it.
+            written_in = self.zone if self.get("tz") else UTC
+            time = time.replace(tzinfo=time.tzinfo or written_in)
             return time.astimezone(UTC).astimezone(self.zone)
         except (ValueError, OverflowError):  # domain: info - the page says so
             self._complain(name, "a time")
@@ -99,15 +112,21 @@ class Place:
         self.complaints.append(f'"{self.query.pop(name)}" is not {kind}, so it was left out.')
 
 
-def between(since: datetime, until: datetime) -> dict[str, str | None]:
-    """The parameters of a fixed range."""
-    first, last = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%MZ}" for each in (since, until))
-    return {"range": None, "from": first, "to": last}
+def between(since: datetime, until: datetime | None) -> dict[str, str | None]:
+    """Return the parameters of a range with a fixed start. With no end, it runs on."""
+    return {"range": None, "from": _written(since), "to": _written(until) if until else None}
+
+
+def _written(time: datetime) -> str:
+    precision = "auto" if time.second or time.microsecond else "minutes"
+    return time.astimezone(UTC).replace(tzinfo=None).isoformat(timespec=precision) + "Z"
 
 
 def around(episode: Mapping[str, Any]) -> dict[str, str | None]:
     """The range of an alert's or a specimen's events."""
-    first, last = moment(episode["first_seen"]), moment(episode["last_seen"])
+    first, last = (
+        moment(episode[key]).replace(second=0, microsecond=0) for key in ("first_seen", "last_seen")
+    )
     try:
         return between(first - _MARGIN, last + _MARGIN)
     except OverflowError:  # domain: info - events dated year 1 or 9999 get no range of their own

@@ -1,11 +1,14 @@
 """Numbers, times and examples as the pages word them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
 from swallowtail.clock import format_duration
+from swallowtail.model.ahead import Ahead
+
+_NAMED = 3
 
 
 def number(value: float) -> str:
@@ -59,6 +62,16 @@ def gist(event: Mapping[str, Any] | None) -> str:
     error = ": ".join(filter(None, (event["error_type"], event["error"])))
     message = "" if event["message"] in (event["tag"], event["error"]) else event["message"]
     return " · ".join(filter(None, (message, error)))[:300]
+
+
+def some(names: Sequence[str]) -> str:
+    """Return the first few names whole, and how many more there are."""
+    rest = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def clock_note(ahead: Mapping[str, Any]) -> str:
+    return Ahead(**ahead).describe(some(ahead["hosts"]))
 
 
 def moment(value: str | datetime) -> datetime:

@@ -134,7 +134,7 @@ def test_the_entry_for_an_untagged_failure_claims_the_next_one(world, message):
         {"range": "0s"},
         {"tz": "../passwd"},
         {"tz": "Europe"},
-        {"from": "2026-05-01"},
+        {"to": "2026-05-01"},
         {"from": "0001-01-01T00:00+09:00", "to": "x"},
     ],
 )

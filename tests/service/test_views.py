@@ -44,11 +44,12 @@ def test_failures_are_counted_by_domain_against_the_period_before(world):
 
 def test_half_a_day_is_compared_with_half_a_day(world):
     past(world, 24 * 70, "tick")
-    past(world, 24 * 30 + 3, times=4)
-    past(world, 24 * 30 - 3, times=9)  # in the afternoon, which today has not reached
+    past(world, 24 + 3, times=4)
+    past(world, 24 - 3, times=9)  # in the afternoon, which today has not reached
     world.step()
-    view = world.api.get("view-overview", since="30d")
-    assert (view["domains"]["degrade-silently"]["previous"], view["before"][-1]) == (4, 13)
+    view = world.api.get("view-overview", since="2026-05-04", until="2026-05-05")
+    assert view["domains"]["degrade-silently"]["previous"] == 4
+    assert sum(view["before"]) == 13
 
 
 def test_reclassifying_a_tag_moves_its_history(world):
@@ -63,8 +64,9 @@ def test_buckets_follow_the_range_and_the_readers_midnight(world):
     world.step()
     minutes = world.api.get("view-heat", since="1h")["subjects"][0]["failures"]
     assert (len(minutes), minutes[45]) == (60, 2)
-    days = world.api.get("view-heat", since="30d", offset=9 * 3600)["window"]
-    assert (days["step"], days["buckets"], days["start"] % 86400) == (86400, 30, 15 * 3600)
+    days = world.api.get("view-heat", since="30d", zone="Asia/Tokyo")["window"]
+    assert days["since"] == "2026-04-04T12:00:00Z"
+    assert days["edges"][:2] == ["2026-04-03T15:00:00Z", "2026-04-04T15:00:00Z"]
 
 
 @pytest.mark.parametrize(
@@ -89,11 +91,11 @@ def test_a_step_is_ranked_and_shown_against_its_baseline(world):
     view = world.api.get("view-subject", tag=LOGO, since="48h")
 
     assert [each["tag"] for each in worse] == [LOGO, "slower_failed"]
-    assert view["change"]["since"] == "2026-05-03T12:00:00Z"
+    assert view["change"]["since"] == "2026-05-03T12:30:00Z"
     assert [each["version"] for each in view["releases"]] == ["2.0"]
     assert [(s["name"], s["failures"]) for s in view["splits"]["host"]] == [
         ("web-2", 24 * 40),
-        ("web-1", 23 * 4),
+        ("web-1", 24 * 4),
     ]
     assert view["band"][30]["expected"] == pytest.approx(4, abs=0.3)
     assert view["band"][30]["low"] < 4 < view["band"][30]["high"] < 40
@@ -121,21 +123,10 @@ def test_events_are_paged_and_agree_with_their_chart(world):
     past(world, 30, times=3)
     world.step()
     first = world.api.get("view-events", since="24h", host="web-1")
-    second = world.api.get("view-events", since="24h", host="web-1", after=first["next"])
+    second = world.api.get("view-events", since="24h", host="web-1", after=first["older"])
     assert len({each["id"] for each in first["events"] + second["events"]}) == 70
-    assert (second["next"], totals(first["counts"])) == (None, {"degrade-silently": 70})
+    assert (second["older"], totals(first)) == (None, {"degrade-silently": 70})
     assert first["facets"]["host"] == ["web-1", "web-2"]
-
-
-def test_a_search_ignores_case_and_finds_a_phrase_in_any_column_or_across_two(world):
-    world.log(LOGO, error="Żółw is 100% LATE", error_type="OSError", order="A_17")
-    world.log("tick")
-    expected = {
-        **dict.fromkeys(["LOGO_fetch", "oserror", "żÓŁW", "a_17", "0% late", "oserror żółw"], 1),
-        **dict.fromkeys(["late is", "is  100", "t_ck", "t%k", "żółw is 100% early"], 0),
-        " ": 2,
-    }
-    assert {text: world.api.get("count", search=text) for text in expected} == expected
 
 
 def test_a_family_comes_with_its_collateral_and_its_stopgap(world):

@@ -20,7 +20,7 @@ Host = Annotated[str | None, typer.Option(help="Only this host.")]
 Service = Annotated[str | None, typer.Option(help="Only this service.")]
 Since = Annotated[str | None, typer.Option(metavar="WHEN", help='Such as "24h" or "2026-05-01".')]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="Written like --since.")]
-Search = Annotated[str | None, typer.Option(help="Text in the message, error or fields.")]
+Search = Annotated[str | None, typer.Option(help="Text in the message, error, trace or fields.")]
 Failures = Annotated[bool, typer.Option("--failures", help="Leave out successes.")]
 
 

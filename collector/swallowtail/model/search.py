@@ -5,6 +5,7 @@ space, put ": " and " · " between its parts, decode or add escapes, and cut it 
 phrase becomes an RE2 pattern that allows for each of these.
 """
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -17,9 +18,10 @@ LONGEST = 2000  # characters
 _FIELD_NAME_ENDS = r'":"?'  # what stands between a name and its value in JSON
 _GAP = rf"(?:[\s\pZ·:]|\\[nrt]|{_FIELD_NAME_ENDS})"
 _PIECES = re.compile(
-    r"(?P<optional_gap>(?<=[:,])\s+)"
-    r"|(?P<gap>\s[\s·]*)"
+    r"(?P<optional_gap>(?<=[:,]) )"
+    r"|(?P<gap> )"
     r"|(?P<escape>\\(?:[nrt]|x[0-9a-f]{2}|u20[26][0-9a-f]))"
+    r"|(?P<control>[\x00-\x1f])"
     r"|(?P<word>\w+)"
     r"|."
 )
@@ -34,27 +36,31 @@ _STANDS_FOR = {
 
 @dataclass(frozen=True)
 class Search:
+    phrase: str
     pattern: str
     words: tuple[str, ...]  # each is in any text that matches, letter for letter
-    is_one_word: bool
 
     @classmethod
     def of(cls, typed: str | None) -> "Search | None":
         """Return the search for what was typed, or None if that is blank."""
-        phrase = (typed or "").strip()
+        phrase = " ".join(word for word in _well_formed(typed or "").split() if word != "·")
         if not phrase:
             return None
         if len(phrase) > LONGEST:
             raise UsageError(f"A search can be {LONGEST:,} characters at most. Use a part of it.")
-        pieces = list(_PIECES.finditer(phrase.encode(errors="replace").decode()))
+        pieces = list(_PIECES.finditer(phrase))
         words = tuple(piece[0] for piece in pieces if piece.lastgroup == "word")
         pattern = "".join(map(_pattern, pieces))
-        return cls(f"(?is){pattern}", words, is_one_word=words == (phrase,))
+        return cls(phrase, f"(?is){pattern}", words)
 
     def finds(self, *texts: str | None) -> bool:
         """Say whether the phrase is in these texts, read one after another."""
         joined = " ".join(filter(None, texts))
-        return re2.search(self.pattern, joined.encode(errors="replace").decode()) is not None
+        return re2.search(self.pattern, _well_formed(joined)) is not None
+
+
+def _well_formed(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _pattern(piece: re.Match[str]) -> str:
@@ -66,6 +72,12 @@ def _pattern(piece: re.Match[str]) -> str:
             return f"{_GAP}+"
         case "escape":  # the "\n" of "C:\new", or a line break as a terminal shows it
             character = text.encode().decode("unicode_escape")
-            return rf"(?:\\{{1,2}}{text[1:]}|\x{{{ord(character):x}}})"
+            return rf"(?:\\{{1,2}}{text[1:]}|{_raw_or_in_json(character)})"
+        case "control":
+            return _raw_or_in_json(text)
         case _:
             return _STANDS_FOR.get(text) or str(re2.escape(text))
+
+
+def _raw_or_in_json(character: str) -> str:
+    return rf"(?:\x{{{ord(character):x}}}|{re2.escape(json.dumps(character)[1:-1])})"

@@ -1,6 +1,6 @@
 """Events, tags, alerts, specimens and silences."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -12,9 +12,10 @@ from swallowtail.model.alerts import Silence, Specimen, State
 from swallowtail.model.events import Event
 from swallowtail.model.notices import AlertReport
 from swallowtail.model.outputs import EventOut, TagOut
+from swallowtail.model.search import Search
 from swallowtail.service.calls import Params, Service, call
-from swallowtail.store import queries
-from swallowtail.store.queries import EventFilter
+from swallowtail.store import counted, queries
+from swallowtail.store.queries import EventFilter, Horizon
 
 # What stands for the domain of an event that has none.
 UNREGISTERED, UNTAGGED = "unregistered", "untagged"
@@ -59,6 +60,8 @@ class ById(Params):
 
 
 def event_filter(service: Service, params: Filters) -> EventFilter:
+    """Return the filter that every count, chart and list of these parameters shares."""
+    since, until = service.moment(params.since), service.moment(params.until)
     return EventFilter(
         id=params.id,
         tag=params.tag,
@@ -71,9 +74,10 @@ def event_filter(service: Service, params: Filters) -> EventFilter:
         engine=params.engine,
         database=params.database,
         specimen=params.specimen and params.specimen.upper(),
-        since=service.moment(params.since),
-        until=service.moment(params.until),
-        text=params.search,
+        since=since,
+        until=until,
+        horizon=Horizon.of(since, service.clock()) if since and not until else None,
+        search=Search.of(params.search),
         **_in_domain(service.config.registry, params.domain),
     )
 
@@ -98,24 +102,30 @@ def event_out(event: Event, registry: Registry) -> EventOut:
 
 
 def page_of(service: Service, params: Page) -> tuple[list[Event], str | None]:
-    filter, after = event_filter(service, params), _position(params.after)
+    filter, after = event_filter(service, params), position(params.after)
     with service.store.reader() as rows:
         found = queries.events(
             rows, filter, params.limit + 1, after, oldest_first=params.oldest_first
         )
     if len(found) <= params.limit:
         return found, None
-    last = found[params.limit - 1]
-    return found[: params.limit], f"{last.time:%Y-%m-%dT%H:%M:%S.%fZ}_{last.id}"
+    return found[: params.limit], cursor_at(found[params.limit - 1])
 
 
-def _position(text: str | None) -> tuple[datetime, int] | None:
+def cursor_at(event: Event) -> str:
+    """Return the text that `position` reads, from which a list goes on after this event."""
+    time = event.time.replace(tzinfo=None).isoformat(timespec="microseconds")
+    return f"{time}Z_{event.id}"
+
+
+def position(text: str | None) -> tuple[datetime, int] | None:
     if not text:
         return None
     time, _, id = text.partition("_")
     try:
-        return datetime.fromisoformat(time), int(id[:18])  # more digits may not fit a BIGINT
-    except ValueError:
+        moment = datetime.fromisoformat(time).astimezone(UTC)
+        return moment, int(id[:18])  # more digits may not fit a BIGINT
+    except (ValueError, OverflowError):
         raise UsageError('"after" must be the "next" of an earlier page.') from None
 
 
@@ -136,8 +146,9 @@ def count(service: Service, params: Filters) -> int:
 def tags(service: Service, params: Since) -> list[TagOut]:
     """Declared and seen. Source sites are joined in by the caller, which has the source."""
     registry = service.config.registry
+    filter = event_filter(service, Filters(since=params.since))
     with service.store.reader() as rows:
-        seen = {row.pop("tag"): row for row in queries.tags(rows, service.moment(params.since))}
+        seen = {row.pop("tag"): row for row in counted.tags(rows, filter)}
     return [
         TagOut(
             tag=tag,
@@ -156,7 +167,8 @@ def unregistered(service: Service, params: Params) -> list[tuple[str, int, str |
     """Each tag with its failures and its latest error."""
     registered = service.config.registry.tags
     with service.store.reader() as rows:
-        found = {r["tag"]: r["failures"] for r in queries.tags(rows) if r["tag"] not in registered}
+        seen = counted.tags(rows, EventFilter(not_among=list(registered)))
+        found = {row["tag"]: row["failures"] for row in seen}
         errors = queries.latest_errors(rows, list(found)) if found else {}
     return [(tag, failures, errors.get(tag)) for tag, failures in sorted(found.items())]
 

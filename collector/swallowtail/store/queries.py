@@ -1,29 +1,49 @@
 """Reading for people: listings of events, tags, alerts and the pipeline's state."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from swallowtail.model.alerts import Alert, Entry, Silence, Specimen
+from swallowtail.model.bars import whole_hour
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
+from swallowtail.model.search import Search
 from swallowtail.store.rows import Row, Rows
+from swallowtail.store.search import matching
+from swallowtail.store.specimens import OF_SPECIMEN
 
 Where = tuple[str, list[object]]
 _EQUAL = ("id", "tag", "host", "service", "fingerprint", "version", "failure", "database")
-_SEARCHED = ("tag", "message", "error_type", "error", "fields")
-_SIFTED_WORDS = 4
-# One service may log a database's relative path, another the absolute one, and a third no name.
-_IN_SPECIMEN = """corruption IS NOT NULL AND EXISTS (
-    FROM specimens s WHERE s.id = ? AND s.host = events.host AND s.engine = events.corruption
-    AND events.time BETWEEN s.first_seen AND s.last_seen
-    AND (events.database IS NULL OR events.database = s.database
-        OR ends_with(events.database, '/' || s.database)
-        OR ends_with(s.database, '/' || events.database))
-)"""
+FURTHEST_ZONE = timedelta(hours=27)  # a wrong time zone is off by 26 hours at most
+
+
+class Horizon(NamedTuple):
+    """Where a range that runs up to the present stops trusting a stamp.
+
+    It takes in events that are stamped ahead of the clock. One dated years ahead would be in
+    every such range for good, so beyond `at` it counts only if it arrived during the range.
+    """
+
+    at: datetime  # a whole hour
+    arrived_since: datetime
+
+    @classmethod
+    def of(cls, since: datetime, now: datetime) -> "Horizon | None":
+        if since > now:  # such a range asks for the very events that are dated ahead
+            return None
+        return cls(trusted_until(now), since)
+
+
+def trusted_until(now: datetime) -> datetime:
+    """Return the hour up to which a stamp may be a matter of a wrong clock or zone."""
+    return whole_hour(now + FURTHEST_ZONE)
 
 
 @dataclass(frozen=True)
 class EventFilter:
+    """Which events a count, a chart or a list is of. The range is [since, until)."""
+
     id: int | None = None
     tag: str | None = None
     host: str | None = None
@@ -37,13 +57,32 @@ class EventFilter:
     specimen: str | None = None  # its id
     since: datetime | None = None
     until: datetime | None = None
-    text: str | None = None
+    horizon: Horizon | None = None
+    search: Search | None = None
     among: list[str] | None = None  # tags; a domain is looked up as its tags
     not_among: list[str] | None = None
     tagged: bool | None = None
 
+    @property
+    def needs_events(self) -> bool:
+        """Whether it asks about something that the hourly rollup does not keep."""
+        return bool(
+            self.id is not None
+            or self.failure is False
+            or self.search
+            or self.corruption
+            or self.engine
+            or self.database
+            or self.specimen
+            # The rollup keeps the fingerprints of untagged failures alone.
+            or (self.fingerprint and self.tagged is not False)
+        )
+
+    def at_any_time(self) -> "EventFilter":
+        return replace(self, since=None, until=None, horizon=None)
+
     def where(self, time: str = "time") -> Where:
-        """Only `id`, `fingerprint`, `failure`, `corruption` and `text` need the events table."""
+        """Return the SQL test and its values. `time` names the column that the range is of."""
         tests = [(f"{name} = ?", getattr(self, name)) for name in _EQUAL]
         tests += [
             (f"{time} >= ?", self.since),
@@ -53,33 +92,15 @@ class EventFilter:
             ("(tag IS NOT NULL) = ?", self.tagged),
             ("(corruption IS NOT NULL) = ?", self.corruption or None),
             ("corruption = ?", self.engine),
-            (_IN_SPECIMEN, self.specimen),
+            (OF_SPECIMEN, self.specimen),
         ]
         given: list[Where] = [(sql, [value]) for sql, value in tests if value not in (None, "")]
-        if self.text:
-            given.append(_search(self.text.lower()))
-        return _all_of(given)
-
-
-def _search(text: str) -> Where:
-    """Whether the searched columns, joined by spaces and in lower case, contain `text`.
-
-    Joining costs far more than searching. A word cannot span two columns, so only the rows that
-    hold the longest words are joined.
-    """
-    in_a_column = f"({' OR '.join(f'contains(lower({name}), ?)' for name in _SEARCHED)})"
-    words = sorted(text.split(), key=len, reverse=True)[:_SIFTED_WORDS]
-    sieve, values = _all_of([(in_a_column, [word] * len(_SEARCHED)) for word in words])
-    if words == [text]:
-        return sieve, values
-    joined = f"lower(concat_ws(' ', {', '.join(_SEARCHED)}))"
-    # DuckDB may reorder an AND, but not a CASE.
-    return f"CASE WHEN {sieve} THEN contains({joined}, ?) ELSE false END", [*values, text]
-
-
-def _all_of(tests: list[Where]) -> Where:
-    sql = " AND ".join(["true", *(sql for sql, _ in tests)])
-    return sql, [value for _, values in tests for value in values]
+        if self.horizon:
+            given.append((f"({time} < ? OR received >= ?)", list(self.horizon)))
+        if self.search:
+            given.append(matching(self.search))
+        sql = " AND ".join(["true", *(sql for sql, _ in given)])
+        return sql, [value for _, values in given for value in values]
 
 
 def events(
@@ -105,14 +126,12 @@ def count(rows: Rows, filter: EventFilter) -> int:
     return int(rows.value(f"SELECT count(*) FROM events WHERE {where}", *values))
 
 
-def tags(rows: Rows, since: datetime | None = None) -> list[Row]:
-    where, values = EventFilter(tagged=True, since=since).where("last_seen")
-    return rows.dicts(
-        "SELECT tag, sum(events)::BIGINT AS count, sum(failures)::BIGINT AS failures, "
-        f"min(first_seen) AS first_seen, max(last_seen) AS last_seen FROM hourly WHERE {where} "
-        "GROUP BY tag",
-        *values,
-    )
+def kept(rows: Rows, filter: EventFilter) -> tuple[int, int]:
+    """Return how many records are stored, and how many occurrences they stand for."""
+    where, values = filter.where()
+    sql = f"SELECT count(*), coalesce(sum(weight), 0) FROM events WHERE {where}"
+    ((records, occurrences),) = rows.tuples(sql, *values)
+    return records, occurrences
 
 
 def tag_names(rows: Rows) -> set[str]:

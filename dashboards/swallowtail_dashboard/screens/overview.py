@@ -8,7 +8,7 @@ def show(visit: Visit) -> None:
     place = visit.place
     controls.heading(visit, "Overview")
     data = visit.ask("view-overview", **place.period)
-    axis = charts.Axis(data["window"], visit.times)
+    axis = charts.Axis.of(data, visit.times)
     series = {name: each["failures"] for name, each in data["domains"].items()}
     plot = charts.stacked(
         axis,
@@ -33,6 +33,7 @@ def show(visit: Visit) -> None:
 def _trend_of(visit: Visit, axis: charts.Axis, subject: charts.Data) -> str:
     """The link widens the range if that would hide where the change began."""
     params = {"tag": subject["tag"]} if subject["tag"] else {"fingerprint": subject["key"]}
+    params |= subject.get("within", {})
     if "since" in subject and not 0 < axis.at(subject["since"]) < 100:
         days = visit.times.days_since(subject["since"])
         params |= {"range": "7d" if days < 5 else "30d" if days < 25 else "90d"}

@@ -21,7 +21,7 @@ def show(visit: Visit) -> None:
         controls.choice(visit, "host", data["facets"]["host"])
         controls.choice(visit, "service", data["facets"]["service"])
         shared = controls.switch(visit, "scale", ("row", "shared"), "{} scale") == "shared"
-    axis = charts.Axis(data["window"], visit.times)
+    axis = charts.Axis.of(data, visit.times)
     highest = max((max(each["failures"]) for each in data["subjects"]), default=0)
     visit.show(
         "trends",
@@ -30,6 +30,7 @@ def show(visit: Visit) -> None:
         names=[axis.name(bucket) for bucket in range(axis.buckets)],
         shades=lambda counts: _shades(counts, highest if shared else None),
         shared=shared,
+        chips=controls.cut_short(place, *filters),
     )
 
 

@@ -2,63 +2,94 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil, isnan, sqrt
+from math import isnan, sqrt
+from typing import TYPE_CHECKING
 
-from swallowtail.alerting.context import Context, Series
+from swallowtail.alerting.context import Context, epoch_hour
 from swallowtail.alerting.reports import report
-from swallowtail.alerting.rules import decay
 from swallowtail.errors import NotFoundError, UsageError, suggest
 from swallowtail.model.alerts import Alert
+from swallowtail.model.bars import HOUR, Window, whole_hour
 from swallowtail.model.state import State
 from swallowtail.service.calls import Service, call
-from swallowtail.service.listings import event_filter, event_out
+from swallowtail.service.listings import event_out
 from swallowtail.service.views.common import (
     OPEN,
     Ranged,
     View,
+    concerns,
     counts,
     domain_of,
-    window_of,
+    selection,
     worsening,
 )
 from swallowtail.store import digests, queries, trends
 from swallowtail.store.history import StoredHistory
 from swallowtail.store.queries import EventFilter
 from swallowtail.store.rows import Row, Rows
-from swallowtail.store.trends import HOUR, Window
 
-_FINGERPRINTS, _EVENTS = 6, 15
-Usual = dict[int, tuple[float, float]]  # by epoch hour: the expected failures, and the band's top
+if TYPE_CHECKING:
+    from swallowtail.alerting.outlook import Outlook
+
+_FINGERPRINTS, _EVENTS, _ALERTS = 6, 15, 20
 
 
 @call("view-subject")
 def subject(service: Service, params: Ranged) -> View:
+    """Narrowed to a host, a service or a version, every figure is of that part alone."""
+    from swallowtail.alerting.outlook import outlook  # NumPy is slow to import
+
     if not (key := params.tag or params.fingerprint):
         raise UsageError("Name a tag or a fingerprint.")
-    config, window = service.config, window_of(service, params)
+    config = service.config
     whole = EventFilter(tag=key) if params.tag else EventFilter(fingerprint=key, tagged=False)
-    filter = replace(event_filter(service, params), tagged=whole.tagged)
+    window, filter = selection(service, params)
+    filter = replace(filter, tagged=whole.tagged)
     with service.store.reader() as rows:
-        life = trends.lifetime(rows, whole)
-        if life["first_seen"] is None and key not in config.registry.tags:
+        life = trends.lifetime(rows, filter)
+        is_known = life["first_seen"] or key in config.registry.tags
+        if not is_known and not trends.lifetime(rows, whole)["first_seen"]:
             raise _unknown(service, rows, params)
         alerts = [a for a in digests.alerts(rows, OPEN) if key in (a.tag, a.subject)]
-        splits = trends.splits(rows, window, filter)
+        splits = trends.splits(rows, filter)
         totals = counts(rows, config.registry, window, filter)
+        verdict = outlook(
+            Context(config, State(), StoredHistory(rows), window.now),
+            key,
+            params.tag,
+            next((each for each in alerts if each.rule == "degrading"), None),
+            host=params.host,
+            service=params.service,
+            version=params.version,
+        )
+        own_alerts = [each for each in alerts if concerns(each, params)]
+        services = [each["name"] for each in splits["service"]]
         return {
             **_about(service, params.tag),
             **totals["domains"][domain_of(config.registry, params.tag)],
-            **_baseline(service, rows, window, whole, life["feeds"] or [], alerts),
-            **_evidence(service, rows, window, filter),
+            **_evidence(service, rows, filter),
+            **life,
             "key": key,
             "window": window,
-            "first_seen": life["first_seen"],
-            "last_failure": life["last_failure"],
-            "alerts": [report(each, config) for each in alerts[:20]],
-            "change": next(iter(worsening(alerts)), None),
+            "ahead": totals["ahead"],
+            "alerts": [report(each, config) for each in own_alerts[:_ALERTS]],
+            "trend": verdict.trend.state,
+            "change": _change(params, alerts, verdict),
+            "band": [_band(window, bucket, verdict) for bucket in range(window.buckets)],
+            "unwatched": _unwatched(window, verdict),
             "splits": splits,
-            "releases": trends.releases(rows, window, [s["name"] for s in splits["service"]]),
+            "releases": trends.releases(rows, window, filter, services),
         }
+
+
+def _change(params: Ranged, alerts: list[Alert], verdict: "Outlook") -> Row | None:
+    if not (params.host or params.service or params.version):
+        return next(iter(worsening(alerts)), None)
+    # The alert's figures are of the whole tag, or of another part of it.
+    trend = verdict.trend
+    if trend.state != "degrading" or verdict.began is None:
+        return None
+    return {"kind": trend.kind, "since": verdict.began, "ratio": trend.ratio, "scope": None}
 
 
 def _unknown(service: Service, rows: Rows, params: Ranged) -> NotFoundError:
@@ -81,8 +112,7 @@ def _about(service: Service, tag: str | None) -> View:
     }
 
 
-def _evidence(service: Service, rows: Rows, window: Window, filter: EventFilter) -> View:
-    filter = replace(filter, since=window.edge(0), until=window.edge(window.buckets))
+def _evidence(service: Service, rows: Rows, filter: EventFilter) -> View:
     kinds = digests.fingerprints(rows, filter, _FINGERPRINTS)
     examples = digests.examples(rows, [each["last_failure"] for each in kinds])
     latest = queries.events(rows, replace(filter, failure=True if kinds else None), _EVENTS)
@@ -92,50 +122,24 @@ def _evidence(service: Service, rows: Rows, window: Window, filter: EventFilter)
     }
 
 
-def _baseline(
-    service: Service,
-    rows: Rows,
-    window: Window,
-    whole: EventFilter,
-    feeds: list[str],
-    alerts: list[Alert],
-) -> View:
-    """The baseline that the `degrading` rule sees, which is that of all hosts together."""
-    from swallowtail.alerting.trend import assess, band
-
-    config, now = service.config, service.clock()
-    watched = decay.watched_hours(Context(config, State(), StoredHistory(rows), now))
-    failures = trends.hours(rows, replace(whole, since=now - decay.HISTORY))
-    series = Series("", whole.tag, failures, feeds, [], [], now)
-    hourly, seen, first = decay.matrices([series], watched, now)
-    rule = config.rules_for(whole.tag).degrading
-    held = decay.held_by(next((each for each in alerts if each.rule == "degrading"), None))
-    learn = decay.learn_hours(rule)
-    (trend,) = assess(
-        hourly, seen, min_ratio=rule.min_ratio, learn_hours=learn, held=[held], first_hour=first
-    )
-    expected, _, high = band(hourly[0], seen[0], learn_hours=learn, held=held, first_hour=first)
-    usual = dict(enumerate(zip(expected.tolist(), high.tolist(), strict=True), first))
-    heard = set(failures).union(*(watched.get(feed, ()) for feed in feeds))
-    return {
-        "trend": trend.state,
-        "band": [_band(window, bucket, usual) for bucket in range(window.buckets)],
-        "unwatched": _unwatched(window, heard, first),
-    }
-
-
 def _hours(window: Window, bucket: int) -> Iterator[tuple[int, float]]:
-    """The epoch hours that a bucket has covered so far, each with the share covered."""
-    start = window.start + bucket * window.step
-    end = min(start + window.step, window.end)
-    for hour in range(start // HOUR, ceil(end / HOUR)) if end > start else ():
-        yield hour, (min(end, (hour + 1) * HOUR) - max(start, hour * HOUR)) / HOUR
+    """Yield the epoch hours that a bar has covered so far, each with the share covered."""
+    start, end = window.passed(bucket)
+    while start < end:
+        following = min(whole_hour(start) + HOUR, end)
+        yield epoch_hour(start), (following - start) / HOUR
+        start = following
 
 
-def _band(window: Window, bucket: int, usual: Usual) -> Row | None:
+def _band(window: Window, bucket: int, verdict: "Outlook") -> Row | None:
     """The band is equally wide in square roots at every level, so it carries over to any bucket."""
-    hours = dict(_hours(window, bucket))
-    if not hours or any(hour not in usual or isnan(usual[hour][0]) for hour in hours):
+    usual = verdict.usual
+    hours = {}
+    for hour, share in _hours(window, bucket):
+        if hour not in usual or isnan(usual[hour][0]):
+            return None
+        hours[hour] = share
+    if not hours:
         return None
     expected = sum(usual[hour][0] * share for hour, share in hours.items())
     level, top = usual[next(iter(hours))]
@@ -143,10 +147,14 @@ def _band(window: Window, bucket: int, usual: Usual) -> Row | None:
     return {"expected": expected, "low": max(root - reach, 0) ** 2, "high": (root + reach) ** 2}
 
 
-def _unwatched(window: Window, heard: set[int], first: int) -> list[int]:
+def _unwatched(window: Window, verdict: "Outlook") -> list[int]:
     """The buckets in which no failure means no evidence, because the sources were silent."""
+
+    def is_silent(hour: int) -> bool:
+        return hour >= verdict.first_hour and hour not in verdict.heard
+
     return [
         bucket
         for bucket in range(window.buckets)
-        if all(hour >= first and hour not in heard for hour, _ in _hours(window, bucket))
+        if all(is_silent(hour) for hour, _ in _hours(window, bucket))
     ]

@@ -1,0 +1,214 @@
+"""In a real browser, a page's counts, chart and rows agree. Each test has its own tags."""
+
+import json
+import re
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import chromium, dashboard_of, new_context
+from tests.support.processes import ANY_PORT, Running
+
+SETTINGS = '[dashboard]\nlisten = "127.0.0.1:0"\n[[sources]]\npaths = ["app.log"]\n'
+LONG_TAGS = [f"checkout_payment_provider_{each}_callback_signature_failed" for each in ("eu", "us")]
+LONG_HOSTS = [f"ip-checkout-worker-production-7c9f8d6b5-{n}.eu-west.internal" for n in (1, 2)]
+NAMES = ("price", "spring", "sync", "fleet", "skew", "page")
+TAGS = [*(f"{name}_failed" for name in NAMES), *LONG_TAGS]
+TRACEBACK = (
+    "Traceback (most recent call last):\n  File \"cart.py\", line 41, in price\nKeyError: 'sku_v2'"
+)
+SPRING = datetime(2024, 3, 30, tzinfo=UTC)  # Europe's clocks went forward the next night
+# How many elements show a name with no box around them cutting it off.
+READABLE = """name => [...document.querySelectorAll('.pane *, [role=option] *')].filter(element => {
+    const text = [...element.childNodes].find(n => n.nodeType === 3 && n.data.includes(name));
+    if (!text || element.closest('.detail')) return false;
+    for (let box = element; !box.matches('.pane, [role=listbox]'); box = box.parentElement)
+        if (box.clientWidth && box.scrollWidth > box.clientWidth + 1) return false;
+    const { left, right } = element.getBoundingClientRect();
+    return left >= 0 && right <= innerWidth;
+}).length"""
+
+
+def line(tag, time, **fields):
+    return json.dumps({"ts": time.isoformat(), "event": tag, **fields}) + "\n"
+
+
+def history(now):
+    recently = now - timedelta(minutes=30)
+    yield line("price_failed", recently, exception=TRACEBACK, path=r"C:\data\in.csv") * 3
+    yield line("price_failed", recently, error="out of stock", occurrences=40)
+    for step in range(3 * 24 * 6):
+        yield line("spring_failed", SPRING + step * timedelta(minutes=10))
+    for hour in range(240, 0, -1):
+        time = now - timedelta(hours=hour - 0.9)
+        count, version = (40, "2.0") if hour <= 24 else (3, "1.0")
+        yield line("sync_failed", time, host="canary", version=version) * count
+        yield line("sync_failed", time - timedelta(hours=2.5), host="calm", version="1.0") * 3
+        for number in range(12):
+            count = 10 if number == 7 and hour <= 48 else 2
+            yield line("fleet_failed", time, host=f"node-{number}") * count
+    yield line("skew_failed", recently, host="right", service="skew") * 2
+    yield line("skew_failed", now + timedelta(hours=2), host="fast", service="skew") * 5
+    for number in range(1, 801):
+        yield line("page_failed", recently, error=f"number {number}.")
+    for tag, host in zip(LONG_TAGS, LONG_HOSTS, strict=True):
+        yield line(tag, recently, host=host, service="long")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lists")
+    (folder / "swallowtail.toml").write_text(ANY_PORT + SETTINGS)
+    entries = (f'[tags.{tag}]\ndomain = "degrade-silently"\n' for tag in TAGS)
+    (folder / "tags.toml").write_text("".join(entries))
+    (folder / "app.log").write_text("".join(history(datetime.now(UTC))))
+    with chromium() as browser, Running(folder) as collector:
+        context = new_context(browser)
+        yield SimpleNamespace(url=dashboard_of(collector), browser=browser, context=context)
+        assert "dashboard_" not in collector.stderr
+
+
+@pytest.fixture(scope="module")
+def page(site):
+    page = site.context.new_page()
+    page.goto(site.url)
+    page.locator(".plot").wait_for()
+    return page
+
+
+def visit(page, path, **query):
+    """Follow a link as the dashboard's own are followed, which spares loading it again."""
+    page.evaluate(
+        "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }",
+        f"/{path}?{urlencode(query)}",
+    )
+
+
+def total(page):
+    return page.locator("[data-key=chart] h2")
+
+
+def tile(page, label):
+    return page.locator(".tile", has=page.get_by_text(label, exact=True))
+
+
+def test_what_is_shown_can_be_found_with_a_count(page):
+    visit(page, "events", tag="price_failed")
+    expect(page.locator("summary").last).to_contain_text("KeyError: 'sku_v2'")
+    for text in ("KeyError: 'sku_v2' ", r"C:\data\in.csv", 'File "cart.py", line 41'):
+        page.get_by_label("Search").fill("nowhere")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("No event matches")).to_be_visible()
+        page.get_by_label("Search").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator("summary")).to_have_count(3)
+        expect(total(page)).to_have_text("3 events")
+
+
+def test_a_throttled_row_says_what_it_stands_for(page):
+    visit(page, "events", tag="price_failed", range="24h")
+    expect(total(page)).to_have_text("43 events, 4 rows")
+    expect(page.locator("summary", has_text="out of stock")).to_contain_text("×40")
+
+
+def test_a_custom_range_counts_its_rows_and_a_bar_opens_its_own(page):
+    period = {"from": "2024-03-30T23:25Z", "to": "2024-03-31T06:35Z"}
+    visit(page, "events", tag="spring_failed", tz="Europe/Warsaw", **period)
+    expect(page.locator("summary")).to_have_count(43)
+    expect(total(page)).to_have_text("43 events")
+    first = page.locator(".bars a").first
+    expect(first).to_have_attribute("data-tip", re.compile("00:25 – 01:00.*Total\t3", re.DOTALL))
+    first.click()
+    expect(page.locator("summary")).to_have_count(3)
+    expect(total(page)).to_have_text("3 events")
+
+
+def test_one_link_counts_the_same_in_every_zone(site, page):
+    period = {"tag": "spring_failed", "from": "2024-03-20T00:00", "to": "2024-03-31T20:15"}
+    visit(page, "events", **period)
+    expect(total(page)).to_have_text("266 events")
+
+    with new_context(site.browser, timezone_id="Asia/Kolkata") as elsewhere:
+        other = elsewhere.new_page()
+        other.goto(f"{site.url}/trends?{urlencode(period)}")
+        expect(tile(other, "Failures").locator(".figure")).to_have_text("266")
+        expect(tile(other, "Failures")).to_contain_text("05:30 to Apr 1 2024, 01:45")
+
+
+def test_a_tag_narrowed_to_a_host_shows_that_hosts_own(page):
+    visit(page, "trends", tag="sync_failed")
+    expect(page.locator(".mark")).to_have_text(["2.0", "change began"])
+
+    page.locator(".split", has_text="calm").click()
+    expect(tile(page, "Trend")).to_contain_text("Steady")
+    expect(tile(page, "Last failure")).to_contain_text("2h ago")
+    expect(page.locator(".mark")).to_have_count(0)
+
+    visit(page, "trends", tag="sync_failed", host="canary")
+    expect(tile(page, "Trend")).to_contain_text(re.compile(r"1\d\.\d× usual"))
+    expect(page.locator(".mark")).to_have_text(["2.0", "change began"])
+
+
+def test_getting_worse_names_the_host_that_is(page):
+    visit(page, "")
+    worse = page.locator("section", has_text="Getting worse")
+    worse.get_by_role("link", name="fleet_failed on node-7").click()
+    expect(page.locator(".chip")).to_contain_text("node-7")
+    expect(tile(page, "Trend")).to_contain_text("× usual")
+
+
+def test_events_stamped_ahead_are_counted_with_a_note(page):
+    note = page.get_by_text(re.compile("5 events stamped up to .* ahead .* from fast"))
+    visit(page, "", range="24h")
+    expect(page.locator(".trend", has_text="skew_failed").locator(".number")).to_contain_text("7")
+    expect(note).to_be_visible()
+    visit(page, "trends", tag="skew_failed", range="24h")
+    expect(tile(page, "Failures").locator(".figure")).to_contain_text("7")
+    expect(note).to_be_visible()
+    visit(page, "events", tag="skew_failed", range="24h")
+    expect(total(page)).to_have_text("7 events")
+
+    page.locator(".bars a").last.click()
+    expect(page.get_by_text(re.compile("^since "))).to_be_visible()
+    expect(page.locator("summary", has_text="fast")).to_have_count(5)
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_long_names_are_told_apart(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    for path, query, last_drawn, names in (
+        ("events", {"service": "long"}, "summary", LONG_TAGS + LONG_HOSTS),
+        ("trends", {"service": "long"}, "a.heat", LONG_TAGS),
+        ("trends", {"tag": LONG_TAGS[1]}, ".split", LONG_HOSTS[1:]),
+    ):
+        visit(page, path, **query)
+        expect(page.locator(last_drawn, has_text=names[-1])).to_be_visible()
+        assert [name for name in names if not page.evaluate(READABLE, name)] == []
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= width
+
+    visit(page, "events", tag="price_failed")
+    expect(total(page)).to_contain_text("43 events")
+    page.get_by_role("combobox", name="Host").click()
+    expect(page.get_by_role("option", name=LONG_HOSTS[1])).to_be_visible()
+    assert [name for name in LONG_HOSTS if not page.evaluate(READABLE, name)] == []
+    page.keyboard.press("Escape")
+
+
+def test_page_15_has_a_way_back_and_survives_a_change_of_zone(page):
+    visit(page, "events", tag="page_failed")
+    first = page.locator("summary").first
+    for number in range(800, 100, -50):
+        expect(first).to_contain_text(f"number {number}.")
+        page.get_by_role("link", name="Older").click()
+    expect(first).to_contain_text("number 100.")
+
+    page.get_by_role("combobox", name="Time zone").fill("Asia/Tokyo")
+    page.get_by_role("option", name="Asia/Tokyo").click()
+    expect(first.locator("time")).to_have_attribute("title", re.compile("JST"))
+    expect(first).to_contain_text("number 100.")
+
+    page.get_by_role("link", name="Newer").click()
+    expect(first).to_contain_text("number 150.")
