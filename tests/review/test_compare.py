@@ -154,3 +154,38 @@ def test_significance_matches_exact_arithmetic():
             assert chance.above_other(seen, 1, other, 3) == (tail < 0.01)
     assert [chance.above_expected(n, 1) for n in (4, 5)] == [False, True]  # 0.019 and 0.0037
     assert [chance.above_other(n, 1, 10**6, 1) for n in (1_003_000, 1_003_600)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "verdict", "result"),
+    [
+        (30.1, 29.9, "Pass", "one burst"),
+        (30, 20, "Fail", "over ceiling"),
+        (0.2, 0, "Fail", "over ceiling"),
+    ],
+    ids=["a burst that has ended", "a rise that lasts", "a burst that may be going on"],
+)
+def test_one_burst_is_not_a_rise(reviewer, world, start, end, verdict, result):
+    ceiling(world, "rise = 2")
+    reviewer.past(LOGO, 96)
+    reviewer.past(LOGO, start, end, per_hour=200 / (start - end))
+    word, lines, _ = reviewer.compare(candidate="48h..")
+    assert lines[LOGO].result == result
+    assert word == verdict
+
+
+def test_a_burst_still_counts_against_a_fixed_ceiling(reviewer, world):
+    ceiling(world, "per_hour = 2")
+    reviewer.past(LOGO, 96)
+    reviewer.past(LOGO, 30, 29.9, per_hour=2000)
+    assert reviewer.compare(candidate="48h..")[0] == "Fail"
+
+
+def test_a_release_on_a_host_whose_clock_is_ahead_is_judged(reviewer, world):
+    ceiling(world, "rise = 2")
+    reviewer.past(LOGO, 48, host="a", version="1.0")
+    reviewer.past(LOGO, -1, -2, per_hour=60, host="b", version="1.1")
+    for candidate in (None, "24h.."):
+        verdict, _, text = reviewer.compare(candidate=candidate)
+        assert verdict == "Fail"
+        assert "60 events stamped up to 1h 59m ahead" in text

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from swallowtail.review import render
 from swallowtail.review.kinds import kind_of
 from swallowtail.review.memory import Edition, Memory
+from swallowtail.review.names import abbreviated
 from tests.support.world import REGISTRY, SETTINGS, START
 
 MALFORMED = "database disk image is malformed"
@@ -236,3 +237,28 @@ def test_log_text_stays_text(reviewer, world):
 )
 def test_errors_are_sorted_into_kinds(error_type, text, kind):
     assert kind_of(error_type, text).name == kind
+
+
+def test_every_kept_failure_has_a_kind_however_varied_the_errors(reviewer):
+    for letter in "abcdefghijklmnopqrstuvwxyz":
+        reviewer.past("logo_fetch_failed", 2, 1, error=f"shard {letter}x{letter}z timed out")
+    assert reviewer.report().kinds == [("timeout", 26)]
+
+
+def test_events_stamped_ahead_are_counted_with_a_note(reviewer):
+    reviewer.past("logo_fetch_failed", 10)
+    reviewer.past("logo_fetch_failed", -2, -3, per_hour=4, host="fast-1")
+    review = reviewer.report()
+    (score,) = [each for each in review.scorecard if each.domain == "degrade-silently"]
+    assert score.failures == 14
+    assert score.daily[-1] == 14
+    assert "4 events stamped up to 2h 45m ahead" in render.markdown(review, 30)
+
+
+def test_a_chart_cuts_long_names_where_they_differ():
+    hosts = [f"checkout-worker-{n}.production.eu-west.internal" for n in (11, 12, 21)]
+    hosts += ["db-1", "checkout-worker-11.production.eu-west.external"]
+    short = abbreviated(hosts, 13)
+    assert len(set(short.values())) == 5
+    assert max(map(len, short.values())) == 13
+    assert short[hosts[1]] == "…er-12.produ…"

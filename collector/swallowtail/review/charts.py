@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from html import escape
 
 from swallowtail.model.alerts import Specimen
-from swallowtail.text import one_line, plural, shorten
+from swallowtail.review.names import abbreviated
+from swallowtail.text import one_line, plural
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _WIDTH, _LEFT, _RIGHT = 720, 96, 712
@@ -43,11 +44,12 @@ def daily_bars(
         _text(_LEFT - 8, bottom, "0", "end"),
         *_time_axis(start, now, bottom),
     ]
+    names = abbreviated((version for _, version in releases), 14)
     free = float(_RIGHT + 60)  # labels go from right to left, and give way to later ones
     for time, version in sorted(releases, reverse=True):
         if start <= time <= now and (x := _x(time, start, now)) < free:
-            parts += [_line("mark", x, 4, x, bottom), _text(x - 4, 12, shorten(version, 14), "end")]
-            free = x - 7 * min(len(version), 14) - 12
+            parts += [_line("mark", x, 4, x, bottom), _text(x - 4, 12, names[version], "end")]
+            free = x - 7 * len(names[version]) - 12
     label = f"Failures a day over {len(daily)} days, from {daily[0]:,} to {daily[-1]:,}"
     return _svg("chart", _WIDTH, 98, label, parts)
 
@@ -57,12 +59,13 @@ def episodes(specimens: list[Specimen], now: datetime) -> str:
     shown = [each for each in specimens if each.host in hosts]
     end = max(now, *(each.last_seen for each in shown))
     start = min(end - timedelta(days=7), shown[0].first_seen - timedelta(days=1))
+    names = abbreviated(hosts, 13)
     parts = []
     for row, host in enumerate(hosts):
         y = 12 + 22 * row
         parts += [
             _line("grid", _LEFT, y, _RIGHT, y),
-            _text(_LEFT - 8, y + 4, shorten(host, 13), "end"),
+            _text(_LEFT - 8, y + 4, names[host], "end"),
         ]
     for each in shown:
         left, right = (_x(time, start, end) for time in (each.first_seen, each.last_seen))

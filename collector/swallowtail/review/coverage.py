@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from swallowtail.config.registry import INFO
 from swallowtail.review import kinds
-from swallowtail.review.dossier import WELL_WATCHED, Dossier, kind_of
+from swallowtail.review.dossier import WELL_WATCHED, Dossier
 from swallowtail.review.evidence import UNTAGGED, Activity
 from swallowtail.review.findings import Finding
 from swallowtail.review.prose import code, codes, day, listed
 from swallowtail.text import plural
 
-UNSORTED = "unsorted"
+EXPIRED = "expired"
 _BLIND = {"silent": "Silent", "deleted": "Deleted", "rejected": "Not understood"}
 
 
@@ -69,6 +69,8 @@ def _logs(dossier: Dossier) -> Iterator[str]:
         share = "all" if least > 0.995 else f"at least {least:.0%}"
         yield f"Watched for {share} of the period: {codes(dossier.shown(f.id) for f in whole)}."
     yield from blind_spots(dossier)
+    if ahead := dossier.evidence.ahead:
+        yield ahead.describe(codes(ahead.hosts))
     for feed in [each for each in feeds if not each.days[-1]][:5]:
         last = f"since {day(feed.last_heard)}" if feed.last_heard else "in the days charted"
         yield f"Nothing from {code(dossier.shown(feed.id))} {last}."
@@ -136,10 +138,8 @@ def _score(dossier: Dossier, domain: str, group: list[Activity], findings: list[
 
 
 def error_kinds(dossier: Dossier) -> list[tuple[str, int]]:
-    """Failures whose records have expired, or are too varied to list, are unsorted."""
-    counts: Counter[str] = Counter()
-    for cause in dossier.evidence.causes:
-        counts[kind_of(cause).name] += cause.failures
+    """Return the failures of each kind. Only the count is left of those that have expired."""
+    counts = Counter(dossier.evidence.kinds)
     rest = sum(each.failures for each in dossier.evidence.activity.values()) - counts.total()
     found = sorted(((kind.name, counts[kind.name]) for kind in kinds.KINDS), key=lambda k: -k[1])
-    return [each for each in (*found, (UNSORTED, rest)) if each[1] > 0]
+    return [each for each in (*found, (EXPIRED, rest)) if each[1] > 0]

@@ -103,11 +103,10 @@ class Dossier:
 
 
 def kind_of(cause: Cause) -> kinds.Kind:
-    if cause.corruption:
-        return kinds.CORRUPTION
-    if cause.contention:
-        return kinds.CONTENTION
-    return kinds.kind_of(cause.error_type, cause.error or cause.message, cause.key)
+    text = cause.error or cause.message
+    return kinds.kind_of_record(
+        cause.corruption, cause.contention, cause.error_type, text, cause.key
+    )
 
 
 def error_of(cause: Cause) -> str:

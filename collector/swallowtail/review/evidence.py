@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
+from swallowtail.model.ahead import Ahead
 from swallowtail.model.alerts import Alert, Run, Specimen, TagState
 from swallowtail.model.outputs import SourceOut
 
@@ -53,6 +54,7 @@ class Release(Struct):
     version: str
     first_seen: datetime
     follows: str
+    hosts: list[str]  # that have run it
 
 
 class Route(Struct):
@@ -73,6 +75,8 @@ class Evidence(Struct, kw_only=True):
     activity: dict[str, Activity]
     causes: list[Cause]
     older_causes: list[Cause]  # of alerts and specimens that have not failed in the period
+    kinds: dict[str, int]  # the failures of each kind, among those that retention has left
+    ahead: Ahead | None
     feeds: list[Feed]
     ledgers: list[SourceOut]
     releases: list[Release]

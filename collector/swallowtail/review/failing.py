@@ -88,6 +88,7 @@ def _release_at(dossier: Dossier, alert: Alert) -> Release | None:
         each
         for each in dossier.evidence.releases
         if each.service in alert.services
+        and not set(each.hosts).isdisjoint(alert.hosts)
         and -_RELEASE_AFTER <= alert.first_seen - each.first_seen <= _RELEASE_BEFORE
     ]
     return min(near, key=lambda each: abs(alert.first_seen - each.first_seen), default=None)

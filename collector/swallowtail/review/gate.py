@@ -12,11 +12,15 @@ from swallowtail.review import chance
 from swallowtail.review.sides import Count, Side, Sides
 
 _NOTABLE = 1.1  # with large counts, even a change of 1% is more than chance
+_BURST_HOURS = 2
+_BURST_FACTOR = 5  # times the rate of the other hours; a busy afternoon is no burst
+_LONG_ENOUGH = 6  # hours; in a shorter side, two bad hours are its rate
 # In the order of the table.
 Outcome = Literal[
     "new loud tag",
     "over ceiling",
     "too few to tell",
+    "one burst",
     "unknown",
     "new",
     "higher",
@@ -31,6 +35,11 @@ class Measure(Struct):
     attempts: int  # its events, with the successes under its `healed_by` tag
     hours: float
     per_hour: float
+    burst: int = 0  # how many of the failures came in a single burst, which has ended
+
+    def without_burst(self) -> "Measure":
+        failures = self.failures - self.burst
+        return Measure(failures, self.attempts, self.hours, failures / self.hours)
 
 
 class Line(Struct, kw_only=True):
@@ -87,9 +96,21 @@ def _measures(
             return None
         hours = hours or 1  # failures dated in the future were never in a watched hour
         healed = sum(count.events - count.failures for count in counts[healer]) if healer else 0
-        return Measure(failures, sum(c.events for c in own) + healed, hours, failures / hours)
+        attempts = sum(count.events for count in own) + healed
+        return Measure(failures, attempts, hours, failures / hours, _burst(side, key, failures))
 
     return measure(sides.baseline, old), measure(sides.candidate, new)
+
+
+def _burst(side: Side, key: str, failures: int) -> int:
+    """Return what a tag's worst two hours hold beyond its rate in the rest, if they stand out."""
+    worst = side.bursts.get(key, 0)
+    rest, other_hours = failures - worst, side.watched - _BURST_HOURS
+    if side.watched < _LONG_ENOUGH or rest < 0:
+        return 0
+    if not chance.above_other(worst, _BURST_HOURS, rest, other_hours, _BURST_FACTOR):
+        return 0
+    return round(worst - rest * _BURST_HOURS / other_hours)
 
 
 def _weights(counts: list[Count], sides: Sides) -> dict[str, float]:
@@ -132,8 +153,11 @@ def _over(ceiling: Ceiling, old: Measure | None, new: Measure) -> Iterator[tuple
         if limit is not None and new.failures > round(limit * size, 6):
             enough = new.failures >= ceiling.min_failures
             yield name, enough or chance.above_expected(new.failures, limit * size)
-    if ceiling.rise and old and new.per_hour > ceiling.rise * old.per_hour:
-        yield "rise", _is_above(new, old, ceiling.rise)
+    # Failures that share one cause are one piece of evidence, however many they are.
+    # A tag that never failed in the baseline gets no such allowance: its burst is news.
+    lasting = new.without_burst() if old and old.failures else new
+    if ceiling.rise and old and lasting.per_hour > ceiling.rise * old.per_hour:
+        yield "rise", _is_above(lasting, old, ceiling.rise)
 
 
 def _is_above(one: Measure, other: Measure, times: float) -> bool:
@@ -154,5 +178,5 @@ def _outcome(
     if new.failures and not old.failures:
         return "new"
     if _is_above(new, old, _NOTABLE):
-        return "higher"
-    return "lower" if _is_above(old, new, _NOTABLE) else "no clear change"
+        return "higher" if _is_above(new.without_burst(), old, _NOTABLE) else "one burst"
+    return "lower" if _is_above(old.without_burst(), new, _NOTABLE) else "no clear change"

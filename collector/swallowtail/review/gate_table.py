@@ -45,6 +45,8 @@ def verdict(sides: Sides, lines: list[Line]) -> tuple[str, str]:
     reasons = ["No tag is over a ceiling, and no loud tag is new."]
     if rising := [_name(line) for line in lines if line.result == "higher" and not line.ceiling]:
         reasons.append(f"Higher, with no ceiling to stop it: {listed(rising)}.")
+    if bursts := [_name(line) for line in lines if line.result == "one burst"]:
+        reasons.append(f"Higher only through one burst, which has ended: {listed(bursts)}.")
     if unknown := [_name(line) for line in lines if line.result == "unknown"]:
         reasons.append(f"Not seen running in the candidate, so unknown: {listed(unknown)}.")
     return "Pass", " ".join(reasons)
@@ -95,6 +97,8 @@ def _measure(measure: Measure | None, line: Line) -> str:
     count = f"{measure.failures:,}"
     if "ratio" in line.ceiling and measure.attempts:
         count += f" of {measure.attempts:,}, {measure.failures / measure.attempts:.1%}"
+    if measure.burst:
+        count += f"; {measure.burst:,} in one burst"
     return f"{_figure(measure.per_hour)}/h ({count})"
 
 
@@ -119,6 +123,8 @@ def _notes(sides: Sides, lines: list[Line]) -> Iterator[str]:
         yield "Rates are failures an hour, scaled to the whole fleet, with the count in brackets."
     if sides.unversioned:
         yield f"Left out for naming no release: {plural(sides.unversioned, 'failure')}."
+    if sides.ahead:
+        yield sides.ahead.describe(codes(sides.ahead.hosts))
     for name, side in (("baseline", sides.baseline), ("candidate", sides.candidate)):
         if side.thin and has_evidence(side):
             yield f"Watched for only part of the {name}: {codes(side.thin)}."

@@ -64,6 +64,16 @@ _PATTERNS = {
 _TESTS = [(kind, re.compile(pattern, re.I)) for kind, pattern in _PATTERNS.items()]
 
 
+def kind_of_record(
+    corruption: str | None, contention: bool, error_type: str | None, text: str, tag: str
+) -> Kind:
+    if corruption:
+        return CORRUPTION
+    if contention:
+        return CONTENTION
+    return kind_of(error_type, text, tag)
+
+
 def kind_of(error_type: str | None, text: str, tag: str = "") -> Kind:
     """The type speaks first: a KeyError for the key "timeout" is a bug, and no timeout."""
     for clue in (error_type or "", text.partition(":")[0], text, tag.replace("_", " ")):

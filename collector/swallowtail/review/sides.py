@@ -15,6 +15,7 @@ from msgspec import Struct, field, structs
 
 from swallowtail.clock import parse_moment
 from swallowtail.errors import UsageError
+from swallowtail.model.ahead import Ahead
 
 Watched = Mapping[str, set[int]]  # epoch hours, by feed
 _LINGERS = timedelta(hours=26)  # a host that says nothing for longer may no longer exist
@@ -73,6 +74,7 @@ class Side(Struct, kw_only=True):
     until: datetime | None = None
     hosts: int | None = None
     counts: list[Count] = field(default_factory=list)
+    bursts: dict[str, int] = field(default_factory=dict)  # by tag: its worst two hours, if over
     hours: dict[str, float] = field(default_factory=dict)  # of exposure, by service
     watched: float = 0  # hours in which any source was watched
     thin: list[str] = field(default_factory=list)  # feeds that were not watched throughout
@@ -83,6 +85,7 @@ class Sides(Struct, kw_only=True):
     candidate: Side
     releases: list[str] = field(default_factory=list)  # all that are known, oldest first
     unversioned: int = 0  # failures while the candidate ran that name no release
+    ahead: Ahead | None = None  # among the candidate's events
 
 
 def parse_window(text: str, now: datetime) -> Window:
@@ -100,6 +103,22 @@ def parse_window(text: str, now: datetime) -> Window:
 def up_to(now: datetime) -> datetime:
     """The end of a window that includes `now`."""
     return now + timedelta.resolution
+
+
+def on_our_clock(stints: list[Stint], now: datetime) -> list[Stint]:
+    """Move each host's stints back by as much as its clock is seen to be ahead, oldest first."""
+    leads: dict[str, timedelta] = defaultdict(timedelta)
+    for stint in stints:
+        leads[stint.host] = max(leads[stint.host], stint.last_seen - now)
+    moved = (
+        structs.replace(
+            stint,
+            first_seen=stint.first_seen - leads[stint.host],
+            last_seen=stint.last_seen - leads[stint.host],
+        )
+        for stint in stints
+    )
+    return sorted(moved, key=lambda stint: stint.first_seen)
 
 
 def in_order(stints: list[Stint]) -> list[str]:

@@ -1,5 +1,7 @@
 """The evidence for `report` and `compare`. The command reasons over it, beside the source."""
 
+from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from math import ceil
 
@@ -10,14 +12,15 @@ from swallowtail.alerting.liveness import Pulse, pulses
 from swallowtail.alerting.rules import decay
 from swallowtail.errors import UsageError
 from swallowtail.model.alerts import Alert, Specimen
-from swallowtail.review import sides
+from swallowtail.model.bars import HOUR, whole_hour
+from swallowtail.review import kinds, sides
 from swallowtail.review.evidence import Activity, Cause, Evidence, Feed, Release, Route
 from swallowtail.review.sides import Count, Side, Sides, Stint, Window
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.status import judged_sources
-from swallowtail.store import queries, review
+from swallowtail.store import counted, queries, review
 from swallowtail.store.history import StoredHistory
-from swallowtail.store.queries import EventFilter
+from swallowtail.store.queries import EventFilter, Horizon, trusted_until
 from swallowtail.store.rows import Rows
 
 _FEWEST_DAYS, _MOST_DAYS = 28, 120  # in a chart
@@ -44,6 +47,7 @@ def evidence(service: Service, params: Period) -> Evidence:
         raise UsageError(f'--since "{params.since}" is not in the past. Write it like "7d".')
     period = Window(max(since, _EPOCH), sides.up_to(now))
     days = min(max(ceil(period.length / 24), _FEWEST_DAYS), _MOST_DAYS)
+    during = _during(period, now)
     with service.store.reader() as rows:
         alerts, specimens = queries.alerts(rows), queries.specimens(rows)
         fingerprints = [
@@ -54,8 +58,10 @@ def evidence(service: Service, params: Period) -> Evidence:
             since=period.since,
             now=now,
             days=days,
-            activity=_activity(rows, period, days, fingerprints),
-            causes=convert(review.causes(rows, _during(period), fingerprints), list[Cause]),
+            activity=_activity(rows, period, now, days, fingerprints),
+            causes=convert(review.causes(rows, during, fingerprints), list[Cause]),
+            kinds=_kinds(rows, during),
+            ahead=counted.ahead(rows, during, now),
             older_causes=_older_causes(rows, period, alerts, specimens),
             feeds=_feeds(service, rows, period, days),
             ledgers=judged_sources(service, rows)[0],
@@ -72,18 +78,27 @@ def evidence(service: Service, params: Period) -> Evidence:
         )
 
 
-def _during(window: Window, scope: Pair | None = None) -> EventFilter:
+def _during(window: Window, now: datetime, scope: Pair | None = None) -> EventFilter:
+    """A window that runs up to the present also takes in what is stamped ahead of it."""
     scope = scope or Pair()
-    return EventFilter(
-        since=window.since, until=window.until, service=scope.service, host=scope.host
-    )
+    filter = EventFilter(since=window.since, service=scope.service, host=scope.host)
+    if window.until > now:
+        return replace(filter, horizon=Horizon.of(window.since, now))
+    return replace(filter, until=window.until)
+
+
+def _kinds(rows: Rows, filter: EventFilter) -> dict[str, int]:
+    found: Counter[str] = Counter()
+    for failures, *record in review.errors(rows, filter):
+        found[kinds.kind_of_record(*record).name] += failures
+    return found
 
 
 def _activity(
-    rows: Rows, period: Window, days: int, fingerprints: list[str]
+    rows: Rows, period: Window, now: datetime, days: int, fingerprints: list[str]
 ) -> dict[str, Activity]:
-    current = {row["key"]: row for row in review.totals(rows, _during(period), fingerprints)}
-    earlier = review.totals(rows, _during(period.before()), fingerprints)
+    current = {row["key"]: row for row in review.totals(rows, _during(period, now), fingerprints)}
+    earlier = review.totals(rows, _during(period.before(), now), fingerprints)
     before = {row["key"]: row["failures"] for row in earlier}
     found = {}
     for row in review.histories(rows, epoch_hour(period.until), days, fingerprints):
@@ -152,9 +167,10 @@ def compare(service: Service, params: Pair) -> Sides:
     with service.store.reader() as rows:
         if windows:
             return _windows(service, rows, params)
-        until = sides.up_to(service.clock())  # a wrongly dated record is not the newest release
+        now = service.clock()
+        until = trusted_until(now)  # a record dated years ahead is not the newest release
         scope = EventFilter(service=params.service, host=params.host, until=until)
-        stints = convert(review.stints(rows, scope), list[Stint])
+        stints = sides.on_our_clock(convert(review.stints(rows, scope), list[Stint]), now)
         if stints or named:
             return _releases(service, rows, params, stints)
         return _windows(service, rows, params)
@@ -169,18 +185,30 @@ def _counts(rows: Rows, filter: EventFilter) -> list[Count]:
     return convert(review.by_service(rows, filter), list[Count])
 
 
+def _bursts(rows: Rows, filter: EventFilter, now: datetime) -> dict[str, int]:
+    """Failures that may still be going on are no burst: they may be the start of a rise."""
+    ended_by = whole_hour(now) - HOUR
+    found = review.bursts(rows, filter)
+    return {row["key"]: row["failures"] for row in found if row["hour"] < ended_by}
+
+
 def _windows(service: Service, rows: Rows, params: Pair) -> Sides:
     now = service.clock()
     late = sides.parse_window(params.candidate or "7d..", now)
     early = sides.parse_window(params.baseline, now) if params.baseline else late.before()
     watched = _watched(service, rows, min(early.since, late.since))
-    old, new = (_counts(rows, _during(window, params)) for window in (early, late))
+    before, after = (_during(window, now, params) for window in (early, late))
+    old, new = _counts(rows, before), _counts(rows, after)
     if (params.service or params.host) and not (old or new):
         watched = {}  # other services' signs of life say nothing of this one
-    return Sides(
+    found = Sides(
         baseline=sides.window_side(early, old, new, watched),
         candidate=sides.window_side(late, new, old, watched),
+        ahead=counted.ahead(rows, after, now),
     )
+    found.baseline.bursts = _bursts(rows, before, now)
+    found.candidate.bursts = _bursts(rows, after, now)
+    return found
 
 
 def _releases(service: Service, rows: Rows, params: Pair, stints: list[Stint]) -> Sides:
@@ -194,17 +222,21 @@ def _releases(service: Service, rows: Rows, params: Pair, stints: list[Stint]) -
     starts = (each.first_seen for each in stints if each.version in (baseline, candidate))
     watched = _watched(service, rows, min(starts, default=now))
 
+    def only(version: str) -> EventFilter:
+        return EventFilter(version=version, service=params.service, host=params.host)
+
     def side(version: str | None) -> Side:
         if version is None or version not in known:
             return Side(release=version)
         found = sides.release_side(stints, version, watched, now)
-        only = EventFilter(version=version, service=params.service, host=params.host)
-        found.counts = _counts(rows, only)
+        found.counts = _counts(rows, only(version))
+        found.bursts = _bursts(rows, only(version), now)
         return found
 
     found = Sides(baseline=side(baseline), candidate=side(candidate), releases=known)
+    found.ahead = counted.ahead(rows, only(candidate), now)
     if found.candidate.since and found.candidate.until:
         running = Window(found.candidate.since, sides.up_to(found.candidate.until))
-        counts = _counts(rows, _during(running, params))
+        counts = _counts(rows, _during(running, now, params))
         found.unversioned = sum(c.unversioned for c in counts if c.service in found.candidate.hours)
     return found

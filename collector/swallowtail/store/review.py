@@ -1,13 +1,15 @@
 """The totals behind `report` and `compare`. They come from the rollups, which outlive events."""
 
-from collections.abc import Collection
-from datetime import datetime, timedelta
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import Any
 
 from swallowtail.model.alerts import Run, TagState
-from swallowtail.store.queries import EventFilter, Where
+from swallowtail.model.bars import HOUR
+from swallowtail.store import counted
+from swallowtail.store.queries import FURTHEST_ZONE, EventFilter
 from swallowtail.store.rows import Row, Rows
 
-_HOUR = timedelta(hours=1)
 _CAUSES_PER_KEY, _CAUSES = 20, 5000
 # A tag, or a fingerprint that was asked for, or "" for the rest of the untagged.
 _KEY = "coalesce(tag, if(list_contains(?::VARCHAR[], fingerprint), fingerprint, ''))"
@@ -28,9 +30,11 @@ FROM chosen JOIN events USING (id) ORDER BY failures DESC, id
 """
 _HISTORIES = f"""
 WITH days AS (
-    SELECT {_KEY} AS key, least(floor((? - epoch(hour) / 3600) / 24), ?)::BIGINT AS age,
+    -- Hours stamped up to a time zone's error ahead of the clock go in the last day.
+    SELECT {_KEY} AS key,
+        least(if(ago BETWEEN -{FURTHEST_ZONE // HOUR} AND 0, 0, floor(ago / 24)), ?)::BIGINT AS age,
         sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds
-    FROM hourly GROUP BY key, age
+    FROM (SELECT *, ? - epoch(hour) / 3600 AS ago FROM hourly) GROUP BY key, age
 )
 SELECT key, sum(failures)::BIGINT AS failures, list_distinct(flatten(list(feeds))) AS feeds,
     list([age, failures]) FILTER (age >= 0 AND age < ?) AS recent
@@ -52,61 +56,78 @@ FROM numbered GROUP BY host, service, version, stint ORDER BY first_seen, host, 
 """
 
 
-def _counted(filter: EventFilter) -> Where:
-    """Rows shaped like `hourly`: the rollup for whole hours, and events for the ragged ends."""
-    where, values = filter.where("hour")
-    names = "tag, fingerprint, host, service, version, feed"
-    whole = f"SELECT {names}, events, failures, last_failure FROM hourly WHERE {where}"
-    if filter.since is None or filter.until is None:
-        return f"({whole})", values
-    first, last = _floor(filter.since - timedelta.resolution) + _HOUR, _floor(filter.until)
-    where, _ = filter.where()
-    ends = (
-        f"SELECT {names}, weight, if(failure, weight, 0), if(failure, time, NULL) "
-        f"FROM events WHERE {where}"
-    )
-    return (
-        f"({whole} AND hour < ? UNION ALL {ends} AND time < ? UNION ALL {ends} AND time >= ?)",
-        [*values, last, *values, first, *values, max(first, last)],
-    )
-
-
-def _floor(moment: datetime) -> datetime:
-    return moment.replace(minute=0, second=0, microsecond=0)
-
-
 def totals(rows: Rows, filter: EventFilter, fingerprints: Collection[str]) -> list[Row]:
-    counted, values = _counted(filter)
+    source, values = counted.source(filter)
     return rows.dicts(
         f"SELECT {_KEY} AS key, sum(failures)::BIGINT AS failures, "
         "max(last_failure) AS last_failure, "
         "coalesce(list_sort(list(DISTINCT host) FILTER (failures > 0)), []) AS hosts "
-        f"FROM {counted} GROUP BY key",
+        f"FROM {source} GROUP BY key",
         fingerprints,
         *values,
     )
 
 
 def by_service(rows: Rows, filter: EventFilter) -> list[Row]:
-    counted, values = _counted(filter)
+    source, values = counted.source(filter)
     return rows.dicts(
         "SELECT coalesce(tag, '') AS key, service, sum(events)::BIGINT AS events, "
         "sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds, "
         "coalesce(sum(failures) FILTER (version IS NULL), 0)::BIGINT AS unversioned "
-        f"FROM {counted} GROUP BY ALL ORDER BY key, service",
+        f"FROM {source} GROUP BY ALL ORDER BY key, service",
+        *values,
+    )
+
+
+def bursts(rows: Rows, filter: EventFilter) -> list[Row]:
+    """Return each tag's failures in its worst two hours running, and the later of those hours.
+
+    It takes two, because a burst may fall on the turn of an hour.
+    """
+    source, values = counted.source(filter)
+    return rows.dicts(
+        f"""
+        SELECT key, max(pair)::BIGINT AS failures, arg_max(hour, (pair, hour)) AS hour FROM (
+            SELECT key, hour, sum(failures) OVER (
+                PARTITION BY key ORDER BY hour RANGE INTERVAL 1 HOUR PRECEDING
+            ) AS pair FROM (
+                SELECT coalesce(tag, '') AS key, date_trunc('hour', time) AS hour,
+                    sum(failures) AS failures
+                FROM {source} WHERE failures > 0 GROUP BY ALL
+            )
+        ) GROUP BY key
+        """,
         *values,
     )
 
 
 def histories(rows: Rows, last_hour: int, days: int, fingerprints: Collection[str]) -> list[Row]:
     """For each key ever seen: its feeds, and its failures in each 24 hours up to `last_hour`."""
-    return rows.dicts(_HISTORIES, fingerprints, last_hour, days, days)
+    return rows.dicts(_HISTORIES, fingerprints, days, last_hour, days)
 
 
 def causes(rows: Rows, filter: EventFilter, fingerprints: Collection[str]) -> list[Row]:
     """Each key's commonest errors, with the latest record of each."""
     where, values = filter.where()
     return rows.dicts(_CAUSES_SQL.format(where=where), fingerprints, *values)
+
+
+def errors(rows: Rows, filter: EventFilter) -> Iterator[tuple[Any, ...]]:
+    """Yield every distinct error: its failures, corruption, contention, type, text and tag."""
+    where, values = filter.where()
+    found = rows.run(
+        f"""
+        SELECT failures, corruption, contention, error_type,
+            left(coalesce(nullif(error, ''), message), 300), coalesce(tag, '')
+        FROM events JOIN (
+            SELECT max(id) AS id, sum(weight)::BIGINT AS failures FROM events
+            WHERE failure AND {where} GROUP BY tag, fingerprint, corruption, contention
+        ) USING (id)
+        """,
+        *values,
+    )
+    while some := found.fetchmany(2048):
+        yield from some
 
 
 def stints(rows: Rows, filter: EventFilter) -> list[Row]:
@@ -118,7 +139,7 @@ def stints(rows: Rows, filter: EventFilter) -> list[Row]:
 def releases(rows: Rows) -> list[Row]:
     """Those that followed another release of their service."""
     return rows.dicts(
-        "SELECT service, version, min(first_seen) AS first_seen, "
+        "SELECT service, version, min(first_seen) AS first_seen, list(DISTINCT host) AS hosts, "
         "lag(version) OVER (PARTITION BY service ORDER BY min(first_seen), version) AS follows "
         "FROM hourly WHERE version IS NOT NULL GROUP BY service, version "
         "QUALIFY follows IS NOT NULL ORDER BY 3 DESC LIMIT 1000"
