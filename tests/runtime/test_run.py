@@ -130,7 +130,7 @@ def test_a_damaged_store_is_announced_and_kept(folder, inbox):
     store = folder / ".swallowtail" / "store.duckdb"
     damaged = store.read_bytes()[:12288] + b"\xff" * (store.stat().st_size - 12288)
     store.write_bytes(damaged)
-    assert "is damaged" in swallowtail(folder, "events", status=1).stderr
+    assert "store_damaged" in swallowtail(folder, "events").stderr
     with Running(folder, "--no-dashboard") as collector:
         alert = inbox.wait()[0].json["alerts"][0]
         assert ("own store was damaged" in alert["summary"], alert["severity"]) == (

@@ -103,11 +103,14 @@ class Local:
 
 @contextmanager
 def _local(config: Config, path: Path | None) -> Iterator[Local]:
+    from swallowtail.keeping.recovery import open_store
+    from swallowtail.scrubbing.upgrade import finish_upgrade
     from swallowtail.service import Service
     from swallowtail.store.database import Store
 
-    store = Store(path)
+    store = open_store(config, system_clock()) if path else Store(None)
     try:
+        finish_upgrade(store, config)
         yield Local(Service(store, lambda: config, system_clock))
     finally:
         store.close()

@@ -1,6 +1,8 @@
 """`preview`."""
 
 import itertools
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ import typer
 
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import print_rows
-from swallowtail.cli.reading import copy_pipe, split_paths
+from swallowtail.cli.reading import split_paths
 from swallowtail.clock import system_clock
 
 _SHOWN = "time host service tag failure level error_type error traceback corruption database"
@@ -59,5 +61,8 @@ def _as_file(path: str) -> Iterator[str]:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
-        copy_pipe(path, saved := Path(folder, "stdin"))
+        saved = Path(folder, "stdin")
+        source = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY)
+        with os.fdopen(source, "rb") as pipe, saved.open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
         yield str(saved)

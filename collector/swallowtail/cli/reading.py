@@ -3,12 +3,9 @@
 import os
 import stat
 import sys
-import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -22,7 +19,9 @@ from swallowtail.model.outputs import JobOut
 from swallowtail.text import plural
 
 if TYPE_CHECKING:
-    from swallowtail.client import Client
+    from swallowtail.config import Config, ConfigFiles
+
+_GIVE_WAY = 0.5  # seconds, for whoever asked for the store to take it
 
 Paths = Annotated[
     list[str] | None, typer.Argument(metavar="[PATH]...", help="Files, folders or globs.")
@@ -55,9 +54,7 @@ def ingest(
     config: ConfigOption = None,
 ) -> None:
     """Read once, alert, deliver and exit. "-" is stdin; no PATH is the configured sources."""
-    from swallowtail.cli.access import claim
     from swallowtail.config import ConfigFiles
-    from swallowtail.config.reload import LiveConfig
 
     where = ConfigFiles.at(config)
     loaded = where.load(credentials=not no_notify)
@@ -66,23 +63,53 @@ def ingest(
         raise UsageError(
             "There is nothing to read. Name a file, or add [[sources]] to swallowtail.toml."
         )
-    with claim(loaded.data_dir, resident_only=True) as client, _progress() as show:
-        if client:
-            out = _hand_over(client, files, pipes, show, notify=not no_notify)
-        else:
-            from swallowtail.runtime.ingest import ingest as read_here
-            from swallowtail.runtime.loop import Stop, on_signals
-
-            with on_signals(stop := Stop()):
-                out = read_here(
-                    LiveConfig(where, loaded), files, pipes, stop, show, notify=not no_notify
-                )
+    with _progress() as show:
+        out = _read_in_turns(where, loaded, files, pipes, show, notify=not no_notify)
     say(f"Read {plural(out.lines, 'new line')}, and kept {plural(out.events, 'event')}.")
     for flaw in msgspec.to_builtins(out.flaws):
         say(f"{flaw['outcome'].capitalize()} {cell(describe_flaw(flaw))}")
     for problem in out.problems:
         say(f"Problem: {cell(problem)}")
     raise typer.Exit(1 if out.problems else 0)
+
+
+def _read_in_turns(
+    where: "ConfigFiles",
+    config: "Config",
+    files: list[str],
+    pipes: list[str],
+    show: Callable[[JobOut], None],
+    *,
+    notify: bool,
+) -> JobOut:
+    """Whoever holds the store does the reading. That may change before a pipe has ended."""
+    from swallowtail.cli.access import claim
+    from swallowtail.config.reload import LiveConfig
+    from swallowtail.sources.inlet import Inlet
+
+    # A pipe that has ended gives nothing in a later turn, and a file is read from its position.
+    inlets, total = [Inlet(pipe) for pipe in pipes], JobOut(id="")
+    while True:
+        with claim(config.data_dir) as client:
+            if client:
+                from swallowtail.runtime.handover import hand_over
+
+                out = hand_over(client, config.data_dir.path, files, inlets, show, notify=notify)
+            else:
+                from swallowtail.runtime.ingest import ingest as read_here
+                from swallowtail.runtime.loop import Stop, on_signals
+
+                with on_signals(stop := Stop()):
+                    live = LiveConfig(where, config)
+                    out = read_here(live, files, inlets, stop, show, notify=notify)
+        total.lines += out.lines
+        total.events += out.events
+        total.flaws += out.flaws
+        total.problems += out.problems
+        if not out.leaving:
+            return total
+        time.sleep(0.05 if client else _GIVE_WAY)
+        config = where.load(credentials=notify)
 
 
 def split_paths(paths: list[str] | None) -> tuple[list[str], list[str]]:
@@ -100,37 +127,6 @@ def split_paths(paths: list[str] | None) -> tuple[list[str], list[str]]:
 
 def _is_stream(mode: int) -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISCHR(mode) or stat.S_ISSOCK(mode)
-
-
-def _hand_over(
-    client: "Client",
-    files: list[str],
-    pipes: list[str],
-    show: Callable[[JobOut], None],
-    *,
-    notify: bool,
-) -> JobOut:
-    """The running collector does the reading. A pipe of ours reaches it through a named one."""
-    folder = client.get("ping")["data_dir"]
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        named = [os.path.join(scratch, str(number)) for number in range(len(pipes))]
-        for pipe, name in zip(pipes, named, strict=True):
-            os.mkfifo(name, 0o600)
-            threading.Thread(target=copy_pipe, args=[pipe, Path(name)], daemon=True).start()
-        job = client.post("ingest", paths=files, pipes=named, notify=notify)
-        while not job["done"]:
-            time.sleep(0.05)
-            job = client.get("job", id=job["id"])
-            show(msgspec.convert(job, JobOut))
-    return msgspec.convert(job, JobOut)
-
-
-def copy_pipe(pipe: str, named: Path) -> None:
-    source = os.dup(0) if pipe == "-" else os.open(pipe, os.O_RDONLY)
-    with os.fdopen(source, "rb", buffering=0) as reading, named.open("wb") as writing:
-        while data := reading.read(1 << 16):
-            writing.write(data)
-            writing.flush()
 
 
 @contextmanager

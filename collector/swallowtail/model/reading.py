@@ -13,6 +13,7 @@ class Flaw(Enum):
     """Something wrong with a line: what became of it, and why. The names are stored."""
 
     BROKEN_JSON = ("rejected", "not valid JSON")
+    BROKEN_RECORD = ("rejected", "not a valid OTLP log record")
     BINARY = ("rejected", "binary data")
     NULL_MESSAGE = ("rejected", "the journal gave no message; export it with journalctl --all")
     UNREADABLE = ("rejected", "Swallowtail could not process it; please report this as a bug")
@@ -42,6 +43,14 @@ class Provisional(Struct, frozen=True, array_like=True):
     id: int
     digest: int
     failed_as: str | None  # its tag, or "" for none, if the rules counted it as a failure
+
+
+class SequenceMark(Struct, frozen=True):
+    """How far one writer's journal files have been read, whether or not an entry was wanted."""
+
+    read_to: int  # the number of an entry
+    last_file: str  # the id of the newest file
+    is_closed: bool  # that file will get no more entries
 
 
 class Cursor(Struct, kw_only=True):
@@ -75,6 +84,8 @@ class Cursor(Struct, kw_only=True):
     first_read: int = 0  # what lies before this offset was there when the source was new
     gone_at: datetime | None = None
     bookmark: str | None = None  # the journal's own cursor, of the last entry that was read
+    watched_until: datetime | None = None  # the system's journal had nothing more by then
+    sequence: SequenceMark | None = None  # for a directory of journal files
 
     def rewound(self) -> "Cursor":
         """Return a cursor that is at the start of the same bytes."""

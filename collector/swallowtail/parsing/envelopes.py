@@ -82,12 +82,16 @@ def _from_journal(entry: dict[str, Any]) -> Envelope:
     host, priority = _journal_text(entry.get("_HOSTNAME")), str(entry.get("PRIORITY"))
     # A unit's standard output is labelled with its interpreter, and the unit says more.
     from_output = entry.get("_TRANSPORT") == "stdout"
+    # Docker and Podman give every line of standard error priority 3, whatever it says.
+    is_level = (
+        priority in tuple("01234567") and not {"CONTAINER_ID", "CONTAINER_NAME"} & entry.keys()
+    )
     return Envelope(
         f"{host} {unit} {program} {entry.get('_PID')}",
         _journal_text(entry.get("MESSAGE", "")),
         entry["__REALTIME_TIMESTAMP"],
         partial=entry.get("_LINE_BREAK") == "line-max" or "CONTAINER_PARTIAL_MESSAGE" in entry,
-        level=syslog_level(int(priority)) if priority in tuple("01234567") else None,
+        level=syslog_level(int(priority)) if is_level else None,
         host=host,
         service=(unit if from_output else None) or program or unit or None,
     )

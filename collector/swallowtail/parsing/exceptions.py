@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from swallowtail.masking.early import without_named_secrets
 from swallowtail.model.events import as_text
 from swallowtail.parsing.records import Error
 from swallowtail.parsing.tracebacks import (
@@ -48,6 +49,8 @@ def take_error(fields: dict[str, Any], keys: list[str]) -> Error | None:
         if not is_present(value):
             continue
         del fields[key]
+        if isinstance(value, dict | list):  # its members are about to be parted from their names
+            value = without_named_secrets(value)
         if error is None:
             error = Error()
         name = key.lower()

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from swallowtail.masking.early import without_secret_containers
 from swallowtail.parsing.abridge import CUT
 
 
@@ -70,7 +71,7 @@ def read_objects(text: str) -> tuple[list[dict[str, Any]], bool]:
 def salvage(text: str) -> dict[str, Any]:
     """The plain fields of an object that is too long or too deep to be read whole."""
     fields: dict[str, Any] = {}
-    for part in text.split(CUT):
+    for part in map(without_secret_containers, text.split(CUT)):
         for key, string, number, nested in _SCALAR.findall(part):
             if len(fields) < 1000 and not (nested and key not in ("error", "err")):
                 fields.setdefault(key, _number(number) if number else _string(string))

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from swallowtail.masking.early import with_secrets_unspaced
+
 KEY = r"[A-Za-z_@][\w.@-]{0,99}"
 STARTS_WITH_KEY = re.compile(KEY + "=")
 _NEXT_KEY = re.compile(rf" ({KEY})=")
@@ -19,12 +21,13 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 def read_pairs(text: str) -> dict[str, Any]:
     """`text` starts with a key. An unquoted value runs to the next ` key=` or the end."""
     text = " " + text
+    unspaced = with_secrets_unspaced(text)  # so that no secret is split among several fields
     pairs: dict[str, Any] = {}
     key = _NEXT_KEY.match(text)
     while key:
         start = key.end()
         quoted = _QUOTED.match(text, start) if text[start : start + 1] in ("'", '"') else None
-        following = _NEXT_KEY.search(text, quoted.end() if quoted else start)
+        following = _NEXT_KEY.search(unspaced, quoted.end() if quoted else start)
         if quoted:
             pairs[key[1]] = _unescape(quoted[1] if quoted[2] is None else quoted[2])
         else:

@@ -3,37 +3,39 @@
 import itertools
 import os
 import threading
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from typing import Protocol
 
 from swallowtail import __version__
+from swallowtail.alerting.promotions import Lingering
 from swallowtail.alerting.rules.health import Facts
 from swallowtail.alerting.telling import Reading
 from swallowtail.classify.sharing import SharingClassifier
 from swallowtail.clock import Clock
 from swallowtail.config import Config
+from swallowtail.config.links import leave_out_links
 from swallowtail.config.reload import LiveConfig
 from swallowtail.config.sources import Source
-from swallowtail.errors import StoreDamagedError, StoreError, SwallowtailError
+from swallowtail.errors import StoreDamagedError, StoreError
 from swallowtail.logs import log
 from swallowtail.model.batch import Batch
 from swallowtail.model.outputs import CollectorOut, JobOut
 from swallowtail.notify.outbox import Outbox
 from swallowtail.notify.watch import Heartbeat, StallAlarm
 from swallowtail.pipeline import Work, commit
-from swallowtail.runtime.jobs import Job
+from swallowtail.runtime.jobs import Job, Jobs
 from swallowtail.runtime.schedule import Schedule
-from swallowtail.sources.discovery import Wanted
+from swallowtail.scrubbing.upgrade import finish_upgrade
+from swallowtail.sources.discovery import Discovery, Wanted
+from swallowtail.sources.inlet import Inlet
 from swallowtail.sources.shipper import Positions, Shipper
 from swallowtail.sources.tail import CHUNK
 from swallowtail.store import queries
 from swallowtail.store.database import Store
 
 _HUNG_AFTER = timedelta(seconds=60)
-_REMEMBERED_JOBS = 100
 
 
 class Intake(Protocol):
@@ -65,6 +67,8 @@ class Collector:
         chunk: int = CHUNK,
     ) -> None:
         """A collector that is not `resident` reads only its jobs. `extra` are more sources."""
+        if not resident:
+            leave_out_links(config)  # only `run` serves the dashboard
         self.live_config, self.store, self.clock, self.resident = config, store, clock, resident
         self.woken = threading.Event()
         self.outbox = Outbox(store, clock, self.wake)
@@ -73,24 +77,28 @@ class Collector:
         self.watcher = "polling"
         self.dashboard: str | None = None
         self.troubles: dict[str, tuple[str, datetime]] = {}  # by subject: what, and since when
+        self.jobs = Jobs()
+        self.is_muted = False  # for `ingest --no-notify`, which has loaded no credentials
         self._extra = extra
         self._started = self._last_step = clock()
         self._ready = False
         self._reads_ahead = not resident
         self._unmatched: set[str] = set()
+        self._warned_of: Discovery | None = None
         self._schedule = Schedule(resident=resident)
         self._pending: Work | None = None
         self._ahead: Work | None = None
         self._filled: Work | None = None
-        self._submitted: deque[Job] = deque()
-        self._active: list[Job] = []
-        self._jobs: dict[str, Job] = {}
+        finish_upgrade(store, config.current)
         with store.reader(deadline=None) as rows:
             saved = Positions(queries.cursors(rows), queries.ledgers(rows), queries.sources(rows))
             self._stored_tags = queries.tag_names(rows)
         self.ids = itertools.count(int(store.state().mark("event") or 0) + 1)
         self.shipper = Shipper(saved, self.ids, self.wake, chunk)
         self.shipper.is_awaited = self.woken.is_set
+        self._lingering = Lingering()
+        # What records are read with: it still holds the tags that have just left the registry.
+        self.reading_config = self._lingering.config(self.config, store.state())
         self.classifier = self._new_classifier()
 
     @property
@@ -100,15 +108,20 @@ class Collector:
     @property
     def has_more(self) -> bool:
         """Whether the next step has work even if nothing more is written."""
-        waiting = self._submitted or self._pending or (self.intake and self.intake.has_more)
+        waiting = self.jobs.has_waiting or self._pending or (self.intake and self.intake.has_more)
         return not self.alarm.cause and bool(waiting or self.shipper.has_more)
 
-    def step(self, *, thorough: bool = True) -> None:
-        """A step that fails is tried again whole, and no more is read until it has worked."""
-        if self.resident:
+    def step(self, *, thorough: bool = True, touched: Collection[str] | None = None) -> None:
+        """A step that fails is tried again whole, and no more is read until it has worked.
+
+        `thorough` and `touched` say where to look for new lines, as for `Follower.step`.
+        """
+        # An ingest of a pipe may last for days, and other ingests rely on its settings.
+        if self.resident or (self.shipper.has_streams and not self.is_muted):
             self._reload()
         try:
-            work = self._pending = self._pending or self._read(thorough)
+            self._renew_classifier()
+            work = self._pending = self._pending or self._read(thorough, touched)
             if self.intake and self._filled is not work:
                 self.intake.fill(work.batch, self.clock())
                 self._filled = work
@@ -120,7 +133,7 @@ class Collector:
                 self.intake.committed()
             if not work.muted:
                 self.outbox.step(self.config)
-            owed = list(self.store.state().outbox)
+            is_delivering = self.store.state().outbox.is_flowing
         except StoreError as error:  # domain: fail-loudly - the alarm needs no disk
             if isinstance(error, StoreDamagedError) or not self.resident:
                 raise
@@ -132,28 +145,26 @@ class Collector:
             self.alarm.recovered(self.config)
         self._conclude()
         self._warn_of_unmatched()
-        # One refused notice that another receiver has does not mean that delivery is down.
-        if self.resident and not any(e.stuck and not (e.refused and e.covered) for e in owed):
+        if self.resident and is_delivering:
             self.heartbeat.beat(self.config, self._last_step)
 
     def _commit(self, work: Work) -> None:
-        if not (self._reads_ahead and self.shipper.has_more):
+        if not (self._reads_ahead and len(self.jobs.active) == 1 and self.shipper.has_more):
             commit(self.store, self.config, work, self.clock())
             return
-        # No live line can be waiting on an ingest, so it reads on while DuckDB writes.
+        # No live line can be waiting on a lone ingest, so it reads on while DuckDB writes.
         work.batch.detach()
         self.store.favour_writing()
         with ThreadPoolExecutor(1) as writer:
             written = writer.submit(commit, self.store, self.config, work, self.clock())
             self.classifier.is_writing = lambda: not written.done()
-            self._ahead = self._read(thorough=False)
+            self._ahead = self._read(thorough=False, touched=())
         written.result()
 
-    def store_what_is_read(self) -> None:
-        """For an ingest that is stopped, so that it reports no more than it has stored."""
+    def begin_to_leave(self) -> None:
+        """Take no more jobs. Those under way end as soon as their pipes have been drained."""
         self._reads_ahead = False
-        if self._pending:
-            self.step()
+        self.jobs.leave()
 
     def close(self) -> None:
         self.shipper.close()
@@ -165,20 +176,20 @@ class Collector:
         self.woken.set()
 
     def submit(self, paths: list[str], pipes: list[str], *, notify: bool) -> JobOut:
+        """Take on another process's ingest."""
+        if notify and self.is_muted:
+            self.begin_to_leave()  # it could tell nobody, so the other gets the store
+        return self.read_once(paths, [Inlet(path) for path in pipes], notify=notify)
+
+    def read_once(self, paths: list[str], inlets: list[Inlet], *, notify: bool) -> JobOut:
         """No path and no pipe means the configured sources."""
-        if self._jobs and not self.resident:
-            raise SwallowtailError("Another ingest is under way. Run this one when it has ended.")
         named = (Source(paths=tuple(paths)),) if paths else ()
-        job = Job(named if paths or pipes else self.config.sources, pipes, notify)
-        for old in list(self._jobs)[:-_REMEMBERED_JOBS]:
-            del self._jobs[old]
-        self._jobs[job.out.id] = job
-        self._submitted.append(job)
+        out = self.jobs.add(Job(named if paths or inlets else self.config.sources, inlets, notify))
         self.wake()
-        return job.out
+        return out
 
     def job(self, id: str) -> JobOut | None:
-        return self._jobs[id].out if id in self._jobs else None
+        return self.jobs.report(id)
 
     def describe(self) -> CollectorOut:
         working = not self.alarm.cause and self.clock() - self._last_step < _HUNG_AFTER
@@ -218,24 +229,25 @@ class Collector:
         error = self.live_config.error
         rejected = f"The configuration was rejected, and the last good one is in use. {error}"
         self.note_trouble("configuration", error and rejected)
-        if self.classifier.config is not self.config:
+
+    def _renew_classifier(self) -> None:
+        self.reading_config = self._lingering.config(self.config, self.store.state())
+        if self.classifier.config is not self.reading_config:
             self._stored_tags |= self.classifier.config.registry.tags.keys()
             self.classifier.close()
             self.classifier = self._new_classifier()
 
     def _new_classifier(self) -> SharingClassifier:
-        self._stored_tags -= self.config.registry.tags.keys()
-        return SharingClassifier(self.config, self._stored_tags)
+        self._stored_tags -= self.reading_config.registry.tags.keys()
+        return SharingClassifier(self.reading_config, self._stored_tags)
 
     def _following(self) -> tuple[Source, ...]:
         return (*self.config.sources, *self._extra) if self.resident else ()
 
-    def _read(self, thorough: bool) -> Work:
+    def _read(self, thorough: bool, touched: Collection[str] | None) -> Work:
         now, following = self.clock(), self._following()
-        while self._submitted:
-            self._active.append(self._submitted.popleft())
-            self._active[-1].begin(self.shipper, now)
-        once = tuple(source for job in self._active for source in job.sources)
+        self.jobs.begin_waiting(self.shipper, now)
+        once = tuple(source for job in self.jobs.active for source in job.sources)
         wanted = Wanted(
             sources=(*following, *once),
             lenders=self.config.sources if once and not self.resident else (),
@@ -244,22 +256,26 @@ class Collector:
             ),
             ours=self.config.own_paths,
         )
-        batch = self.shipper.step(self.classifier, wanted, now, thorough=thorough)
+        batch = self.shipper.step(self.classifier, wanted, now, thorough=thorough, touched=touched)
         return self._work(batch, wanted, now)
 
     def _work(self, batch: Batch, wanted: Wanted, now: datetime) -> Work:
-        unfinished = [job for job in self._active if not self.shipper.is_done_with(job.patterns)]
-        behind = self.shipper.is_catching_up or bool(unfinished and not self.resident)
+        active = self.jobs.active
+        reading_files = [job for job in active if job.has_unread_files(self.shipper)]
+        finishing = [job for job in active if not (job in reading_files or job.has_open_pipe)]
+        behind = self.shipper.is_catching_up or bool(reading_files and not self.resident)
+        # The summary of an ingest that has ended does not wait for another's backlog.
+        holds_summary = behind and not any(job.notify for job in finishing)
         due = self._schedule.due(
             now,
             behind=behind,
             read_old=batch.holds_catch_up,
-            finishing=len(unfinished) < len(self._active),
+            finishing=bool(finishing),
         )
         troubles = tuple((subject, *what) for subject, what in list(self.troubles.items()))
-        quiet = [job for job in self._active if not job.notify]
+        quiet = [job for job in active if not job.notify]
         followed = {pattern for source in self._following() for pattern in source.patterns}
-        muted_feeds = {feed for job in quiet for feed in self.shipper.feeds(job.patterns)}
+        muted_feeds = {feed for job in quiet for feed in job.feeds(self.shipper)}
         lasting = followed.union(*(source.patterns for source in self.config.sources))
         read_once = wanted.final - lasting
         facts = Facts(wanted.sources, self._started, self.resident, troubles, read_once)
@@ -267,15 +283,19 @@ class Collector:
             batch,
             facts if due.tick else None,
             due.review,
-            Reading(behind, patient=not self.resident),
+            Reading(holds_summary, patient=not self.resident),
             due.catching_up,
-            muted=bool(quiet) and not self.resident,
+            muted=self.is_muted,
             muted_feeds=frozenset(muted_feeds - followed),
         )
 
     def _warn_of_unmatched(self) -> None:
+        discovery = self.shipper.files.discovery
+        if discovery is self._warned_of:
+            return
+        self._warned_of = discovery
         named = {pattern for source in self._following() for pattern in source.paths}
-        unmatched = named - self.shipper.files.discovery.matched
+        unmatched = named - discovery.matched
         for pattern in sorted(unmatched - self._unmatched):
             log.warning("source_matches_no_file", path=pattern, advice="it is read if it appears")
         self._unmatched |= unmatched  # once, since a log is missing for a moment at each rotation
@@ -283,8 +303,4 @@ class Collector:
     def _conclude(self) -> None:
         self._last_step = self.clock()
         self._ready = self._ready or not self.shipper.is_catching_up
-        for job in self._active:
-            job.measure(
-                self.shipper, done=not self._pending and self.shipper.is_done_with(job.patterns)
-            )
-        self._active = [job for job in self._active if not job.out.done]
+        self.jobs.measure(self.shipper, is_stored=not self._pending)

@@ -1,4 +1,8 @@
-"""`swallowtail ingest`, when no collector is running: read once, alert, deliver, exit."""
+"""`swallowtail ingest`, when it holds the store itself: read once, alert, deliver, exit.
+
+Meanwhile it reads for other ingests too. When it leaves, each of those pauses its pipes between
+two records, and goes on with whoever holds the store next.
+"""
 
 import sys
 import time
@@ -9,52 +13,57 @@ from swallowtail.clock import system_clock
 from swallowtail.config import ConfigFiles
 from swallowtail.config.reload import LiveConfig
 from swallowtail.errors import StoreDamagedError, StoreError
-from swallowtail.logs import log
+from swallowtail.keeping.recovery import open_store
 from swallowtail.model.outputs import JobOut
 from swallowtail.pipeline import Work, commit
 from swallowtail.runtime.collector import Collector
-from swallowtail.runtime.holding import replace_damaged
 from swallowtail.runtime.loop import Stop, collect_less, pause
+from swallowtail.sources.inlet import Inlet
 from swallowtail.store.database import Store
 from swallowtail.text import plural
 
 DELIVERY_PATIENCE = 15.0
+_LEAVING_PATIENCE = 10.0  # seconds without progress, for another ingest to close its pipes
+_IDLE_WAIT = 0.2
 
 
 def ingest(
     config: LiveConfig,
     paths: list[str],
-    pipes: list[str],
+    inlets: list[Inlet],
     stop: Stop,
     show: Callable[[JobOut], None],
     *,
     notify: bool,
 ) -> JobOut:
-    """The caller holds the store's lock."""
+    """The caller holds the store's lock. If the result is `leaving`, more is to be read."""
     problems = []
     with ExitStack() as stack:
         try:
-            collector = _open(config, Store(config.current.data_dir.store), stack)
-        except StoreDamagedError as error:  # domain: fail-loudly - the new store alerts on it
-            log.critical("store_damaged", error=error.cause)
+            collector = _open(config, stack)
+        except StoreDamagedError:  # domain: fail-loudly - opening it again mends it and alerts
             stack.close()
-            collector = _open(config, replace_damaged(config.current, error, system_clock()), stack)
-            problems.append("the store was damaged; it has been set aside, and a new one started")
-        stop.wake = collector.wake
+            collector = _open(config, stack)
+        if collector.store.was_mended:
+            problems.append("the store was damaged; `swallowtail status` shows what is missing")
+        stop.wake, collector.is_muted = collector.wake, not notify
         collect_less()
         sys.setswitchinterval(0.0005)  # the reader must not wait long for the writer's rules
         try:
-            out = _read(
-                collector, collector.submit(paths, pipes, notify=notify).id, stop, show, stack
-            )
+            id = collector.read_once(paths, inlets, notify=notify).id
+            _read(collector, id, stop, show, stack, yields=bool(inlets))
+            has_successor = _leave(collector, id, inlets)
         except StoreError as error:
             if notify:
                 collector.alarm.stalled(config.current, str(error))
                 collector.alarm.wait(DELIVERY_PATIENCE)
             raise
-        if not out.done:
+        out = collector.job(id)
+        assert out is not None
+        if stop.is_set() and out.leaving:
             problems.append("stopped before the end; run it again to go on from here")
-        elif notify:
+            out.leaving = False
+        elif notify and not (out.leaving or has_successor):
             problems += deliver(collector, stop)
         out.problems += problems
         return out
@@ -71,7 +80,8 @@ def pass_on_changes(files: ConfigFiles, store: Store) -> list[str]:
     return deliver(collector, Stop())
 
 
-def _open(config: LiveConfig, store: Store, stack: ExitStack) -> Collector:
+def _open(config: LiveConfig, stack: ExitStack) -> Collector:
+    store = open_store(config.current, system_clock())
     stack.callback(store.close)
     collector = Collector(config, store, system_clock, resident=False)
     stack.callback(collector.close)
@@ -79,26 +89,54 @@ def _open(config: LiveConfig, store: Store, stack: ExitStack) -> Collector:
 
 
 def _read(
-    collector: Collector, id: str, stop: Stop, show: Callable[[JobOut], None], stack: ExitStack
-) -> JobOut:
-    is_serving = False
+    collector: Collector,
+    id: str,
+    stop: Stop,
+    show: Callable[[JobOut], None],
+    stack: ExitStack,
+    *,
+    yields: bool,
+) -> None:
+    """Read until our own job is done, or it is time to leave. One that `yields` may never end."""
+    folder, is_serving = collector.config.data_dir, False
     while True:
-        collector.woken.clear()
-        collector.step(thorough=False)
-        if is_stopped := stop.is_set():
-            collector.store_what_is_read()
+        _step(collector)
         out = collector.job(id)
         assert out is not None
         show(out)
-        if out.done or is_stopped:
-            return out
-        if not is_serving and collector.config.data_dir.is_endpoint_wanted:
+        is_asked = collector.jobs.is_leaving or (yields and folder.is_store_wanted)
+        if out.done or stop.is_set() or is_asked:
+            return
+        if not is_serving and folder.is_endpoint_wanted:
             from swallowtail.runtime.serving import serving
 
             stack.enter_context(serving(collector))
             is_serving = True
         if not collector.has_more:
-            collector.woken.wait(0.2 if collector.shipper.has_streams else 0)
+            collector.woken.wait(_IDLE_WAIT if collector.shipper.has_streams else 0)
+
+
+def _step(collector: Collector) -> None:
+    collector.woken.clear()
+    is_busy = collector.has_more or collector.shipper.has_streams
+    collector.step(thorough=False, touched=() if is_busy else None)
+
+
+def _leave(collector: Collector, id: str, inlets: list[Inlet]) -> bool:
+    """Store what is in the pipes. Return whether another ingest goes on, and will deliver."""
+    jobs = collector.jobs
+    collector.begin_to_leave()
+    for inlet in inlets:
+        inlet.pause()
+    others = [job for job in jobs.uncollected if job.out.id != id]
+    deadline = time.monotonic() + _LEAVING_PATIENCE
+    while jobs.active or jobs.has_waiting or not all(job.is_collected for job in others):
+        if collector.has_more:
+            deadline = time.monotonic() + _LEAVING_PATIENCE
+        elif not collector.woken.wait(0.05) and time.monotonic() > deadline:
+            break
+        _step(collector)
+    return any(job.notify and job.out.leaving and job.is_collected for job in others)
 
 
 def deliver(collector: Collector, stop: Stop) -> list[str]:

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from swallowtail.runtime.collector import Collector
+from swallowtail.sources.polling import POLL
 
 if TYPE_CHECKING:  # an ingest does without it
     from swallowtail.sources.watcher import Watcher
 
-POLL = 1.0
 _REDISCOVER = 30.0  # for a new file that neither the watcher nor a folder's mtime reveals
 _GATHER = 0.03  # after a wake-up, so that one burst of lines is one batch and one message
 _SETTLE = 0.2
@@ -67,7 +67,7 @@ def follow(collector: Collector, stop: Stop, watcher: "Watcher") -> None:
         collector.woken.clear()
         thorough = watcher.saw_moves() or time.monotonic() - rediscovered > _REDISCOVER
         rediscovered = time.monotonic() if thorough else rediscovered
-        collector.step(thorough=thorough)
+        collector.step(thorough=thorough, touched=watcher.touched())
         if collector.store.damage:
             raise collector.store.damage
         watcher.watch(collector.shipper.files.discovery.bases)

@@ -16,12 +16,11 @@ from swallowtail.sources.content import Handles, MovedError, OpenFile
 from swallowtail.sources.discovery import FileKey, Found, Seen, look, printable
 from swallowtail.sources.pairing import JUST_GONE, Pairing, Track
 from swallowtail.sources.rotation import is_packed, read_name, service_name
-from swallowtail.sources.tail import BACKLOG_AGE, Step
+from swallowtail.sources.tail import BACKLOG_AGE, UNTIL_ITS_END, Step
 
 IDLE = timedelta(seconds=2)  # after this, a line without its newline is taken as it stands
 _HOLD_DELETED = timedelta(seconds=30)  # its writer may not have reopened the log yet
 _REMEMBER_GONE = timedelta(days=7)
-_UNTIL_ITS_END = 1 << 62
 _TRUNCATED = "the file was truncated after its copy was made"
 
 Adopt = Callable[["Family", Seen, OpenFile], Track | None]
@@ -273,9 +272,9 @@ class Family:
             track.at_end = not cursor.unread
         is_old = step.now - _written(seen.mtime_ns, step.now) > BACKLOG_AGE
         if is_new and first_read:
-            cursor.first_read = _UNTIL_ITS_END
+            cursor.first_read = UNTIL_ITS_END
         elif (is_new and is_old) or (not self._looked and (step.starting or not self._is_new)):
-            track.backlog = 0 if track.at_end else _UNTIL_ITS_END
+            track.backlog = 0 if track.at_end else UNTIL_ITS_END
         if cursor.gone_at:
             step.batch.closed_gaps.append(cursor.id)
         track.seen, track.key = seen, seen.key

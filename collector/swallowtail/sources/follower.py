@@ -9,11 +9,11 @@ from functools import partial
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.sources import identity
 from swallowtail.sources.adoption import Adoption
-from swallowtail.sources.changes import PollTimer
 from swallowtail.sources.content import Handles, MovedError, OpenFile
 from swallowtail.sources.discovery import Discovery, Seen, Wanted, discover, family_of, printable
 from swallowtail.sources.family import Family
 from swallowtail.sources.pairing import Track
+from swallowtail.sources.polling import PollTimer
 from swallowtail.sources.tail import Step
 
 Queue = OrderedDict[Family, None]
@@ -209,7 +209,7 @@ class Follower:
                 family, _ = queue.popitem(last=False)
                 budget -= self._read_family(family, step, budget)
                 if family.has_more:
-                    self._enqueue(family, step)
+                    queue[family] = None
 
     def _read_family(self, family: Family, step: Step, budget: int) -> int:
         assert family.found is not None

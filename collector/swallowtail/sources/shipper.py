@@ -1,5 +1,6 @@
 """All of a process's sources, read one batch at a time."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,11 +11,16 @@ from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.sources.discovery import Wanted
 from swallowtail.sources.follower import Follower
-from swallowtail.sources.journal import Journal
-from swallowtail.sources.streams import Pipe, Stream
+from swallowtail.sources.journal.directory import JournalDirectory
+from swallowtail.sources.journal.reader import JournalSource
+from swallowtail.sources.journal.system import SystemJournal
+from swallowtail.sources.streams import Input, Stream
 from swallowtail.sources.tail import CHUNK, Identify, Step
 
 STDIN = "stdin"
+_QUIET_STDIN = "stdin:quiet"  # a feed of its own, so that it mutes no other pipe
+
+Journal = SystemJournal | JournalDirectory
 
 
 @dataclass
@@ -31,12 +37,15 @@ class Shipper:
         self, saved: Positions, ids: Iterator[int], wake: Callable[[], None], chunk: int = CHUNK
     ) -> None:
         self.files = Follower(saved.cursors, saved.ledgers, saved.sources)
-        self._bookmarks = {each.id: each for each in saved.cursors if each.bookmark is not None}
+        self._bookmarks: dict[str, dict[str, Cursor]] = defaultdict(dict)  # by journal, then by id
+        for cursor in saved.cursors:
+            if cursor.bookmark is not None:
+                self._bookmarks[cursor.family][cursor.id] = cursor
         self._ledgers = {ledger.id: ledger for ledger in saved.ledgers}
         self._states = {state.id: state for state in saved.sources}
         self._ids, self._wake, self._chunk = ids, wake, chunk
         self._journals: dict[str, Journal] = {}
-        self._streams: list[Stream] = []
+        self._inputs: list[Input] = []
         self._starting = True
         self.is_awaited: Callable[[], bool] = lambda: False
         self.identify: Identify | None = None
@@ -55,8 +64,7 @@ class Shipper:
         return (
             not self.files.is_unsteady
             and not any(each.has_more or each.is_settling or each.is_flushing for each in families)
-            and all(each.is_read for name, each in self._journals.items() if name in patterns)
-            and not any(each.ledger.id in patterns for each in self._streams)
+            and not any(j.is_catching_up for name, j in self._journals.items() if name in patterns)
         )
 
     @property
@@ -66,21 +74,16 @@ class Shipper:
     def ledgers(self, patterns: Collection[str] | None = None) -> list[Ledger]:
         if patterns is None:
             return list((self._ledgers | self.files.ledgers()).values())
-        others = [
-            self._ledgers[name] for name in patterns if name == STDIN or name in self._journals
-        ]
+        others = [self._ledgers[name] for name in self._journals if name in patterns]
         return [*(family.ledger for family in self.files.families(patterns)), *others]
 
-    def feeds(self, patterns: Collection[str]) -> set[str]:
-        """Those of the events that these patterns give."""
-        return {ledger.pattern for ledger in self.ledgers(patterns)}
-
-    def add_stream(self, name: str, opener: Callable[[], int], now: datetime) -> None:
-        ledger = self._ledgers.setdefault(name, Ledger(id=name, pattern=name))
-        pipe = Pipe(opener, self._wake)
-        self._streams.append(
-            Stream(name, Source(paths=(name,)), pipe, ledger, self._state(name, now))
-        )
+    def add_input(self, pieces: Iterable[bytes], now: datetime, *, quiet: bool) -> Input:
+        ledger = self._ledgers.setdefault(STDIN, Ledger(id=STDIN, pattern=STDIN))
+        state = self._state(_QUIET_STDIN if quiet else STDIN, now)
+        stream = Stream(Source(paths=(STDIN,)), ledger, state, self._wake)
+        stream.pipe.attach(pieces)
+        self._inputs.append(Input(stream, now))
+        return self._inputs[-1]
 
     def step(
         self,
@@ -97,9 +100,9 @@ class Shipper:
         self.files.step(step, wanted, thorough=thorough, touched=touched)
         journals = [each for each in wanted.sources if each.type == "journal"]
         self._step_journals(step, journals, wanted.final)
-        for stream in self._streams:
-            stream.step(step)
-        self._streams = [stream for stream in self._streams if not stream.is_done]
+        for each in self._inputs:
+            each.step(step)
+        self._inputs = [each for each in self._inputs if not each.stream.is_done]
         return step.batch
 
     def close(self) -> None:
@@ -107,8 +110,8 @@ class Shipper:
         for journal in self._journals.values():
             journal.close()
 
-    def _others(self) -> list[Journal | Stream]:
-        return [*self._journals.values(), *self._streams]
+    def _others(self) -> list[Journal | Input]:
+        return [*self._journals.values(), *self._inputs]
 
     def _state(self, name: str, now: datetime) -> SourceState:
         return self._states.setdefault(name, SourceState(id=name, first_seen=now))
@@ -116,15 +119,15 @@ class Shipper:
     def _step_journals(self, step: Step, sources: Iterable[Source], final: Collection[str]) -> None:
         wanted = {source.patterns[0]: source for source in sources}
         for name, journal in list(self._journals.items()):
-            if journal.source != wanted.get(name):
+            if journal.source.settings != wanted.get(name):
                 self._journals.pop(name).close()
         for name, source in wanted.items():
             if name not in self._journals:
-                blank = Cursor(id=name, family=name, pattern=name, path=name, bookmark="")
-                cursor = self._bookmarks.setdefault(name, blank)
-                ledger = self._ledgers.setdefault(name, Ledger(id=name, pattern=name))
-                state = step.batch.sources[name] = self._state(name, step.now)
-                self._journals[name] = Journal(
-                    source, cursor, ledger, state, self._wake, follow=name not in final
+                ledger = step.batch.ledgers[name] = self._ledgers.setdefault(
+                    name, Ledger(id=name, pattern=name)
                 )
+                state = step.batch.sources[name] = self._state(name, step.now)
+                shared = JournalSource(source, ledger, state, self._wake, follow=name not in final)
+                kind = JournalDirectory if source.directory else SystemJournal
+                self._journals[name] = kind(shared, self._bookmarks[name])
             self._journals[name].step(step)

@@ -1,35 +1,39 @@
-"""Sources that can be read only once: standard input and other pipes."""
+"""Sources that can be read only once: standard input, other pipes, and a program's output."""
 
-import os
+import copy
 import queue
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import IO
 
 from swallowtail.classify.classifier import Origin
 from swallowtail.config.sources import Source
-from swallowtail.model.reading import Cursor, Ledger, SourceState
-from swallowtail.sources import codecs
+from swallowtail.model.reading import Cursor, FlawCount, Ledger, SourceState
+from swallowtail.sources.codecs import UnreadableError
 from swallowtail.sources.family import IDLE
 from swallowtail.sources.identity import TAIL
-from swallowtail.sources.tail import Step, Tail
+from swallowtail.sources.tail import UNTIL_ITS_END, Step, Tail
 
-_PIECE = 1 << 16
 _QUEUED_PIECES = 64  # then the writer blocks, which is the only brake that a pipe has
+_BACKLOG = 1 << 15  # a live writer does not give so many bytes in one step
 
 
 class Pipe:
-    """Bytes from a descriptor, read by a thread so that a quiet writer blocks nobody."""
+    """Bytes that a thread takes from a writer, so that a quiet one blocks nobody."""
 
-    def __init__(self, opener: Callable[[], int], wake: Callable[[], None]) -> None:
+    def __init__(self, wake: Callable[[], None]) -> None:
         self._pieces: queue.Queue[bytes | None] = queue.Queue(_QUEUED_PIECES)
         self._start, self._buffer = 0, bytearray()
         self._wake = wake
+        self._is_closed = False
         self.ended = False
         self.problem: str | None = None
-        threading.Thread(target=self._pump, args=[opener], daemon=True, name="pipe").start()
+
+    def attach(self, pieces: Iterable[bytes]) -> None:
+        """Take bytes from a writer. Once it has ended, another may carry on."""
+        self.ended, self.problem = False, None
+        threading.Thread(target=self._pump, args=[pieces], daemon=True, name="pipe").start()
 
     @property
     def end(self) -> int:
@@ -53,76 +57,102 @@ class Pipe:
         """The last bytes that were read."""
         return bytes(self._buffer[: offset - self._start])
 
-    def _pump(self, opener: Callable[[], int]) -> None:
+    def close(self) -> None:
+        """Discard the rest, so that the thread can end."""
+        self._is_closed = True
+        while self.is_waiting:
+            self._pieces.get()
+
+    def _pump(self, pieces: Iterable[bytes]) -> None:
         try:
-            with os.fdopen(opener(), "rb", buffering=0) as file:
-                self._copy(file)
-        except (OSError, codecs.UnreadableError) as error:  # domain: info - the ledger shows it
+            for piece in pieces:
+                self._put(piece)
+        except (OSError, UnreadableError) as error:  # domain: info - the ledger shows it
             self.problem = getattr(error, "strerror", None) or str(error)
         self._put(None)
 
-    def _copy(self, file: IO[bytes]) -> None:
-        data = file.read(_PIECE)
-        while (
-            data.startswith((b"[", b"\xff", b"\x1f"))
-            and b"\n" not in data
-            and len(data) < codecs.HEAD
-        ):
-            if not (more := file.read(_PIECE)):
-                break
-            data += more
-        codec = codecs.choose(data[: codecs.HEAD])
-        while data:
-            for piece in codec.feed(data) if codec else (data,):
-                self._put(piece)
-            data = file.read(_PIECE)
-        if codec and not codec.complete:
-            raise codecs.UnreadableError("the archive ends too soon")
-
     def _put(self, piece: bytes | None) -> None:
-        self._pieces.put(piece)
-        self._wake()
+        if not self._is_closed:
+            self._pieces.put(piece)
+            self._wake()
 
 
 class Stream:
     """One pass over a pipe. It has no identity, so the same bytes again are new events."""
 
     def __init__(
-        self, name: str, source: Source, pipe: Pipe, ledger: Ledger, state: SourceState
+        self, source: Source, ledger: Ledger, state: SourceState, wake: Callable[[], None]
     ) -> None:
+        name = ledger.id
         self.ledger = ledger
         self.state = state
-        self.pipe = pipe
+        self.pipe = Pipe(wake)
         self.tail = Tail(Cursor(id=secrets.token_hex(8), family=name, pattern=name, path=name))
-        self.tail.backlog = 1 << 62
+        self.tail.backlog = UNTIL_ITS_END
         self._source = source
         self._changed_at: datetime | None = None
-        self._at_end, self._idle = True, False
+        self._at_end = True
 
     @property
     def has_more(self) -> bool:
         return self.pipe.is_waiting or not self._at_end or (self.pipe.ended and not self.is_done)
 
     @property
-    def is_catching_up(self) -> bool:
-        """While it flows, and through pauses too short to mean that the backlog is over."""
-        return not self.is_done and (self.has_more or not self._idle)
-
-    @property
     def is_done(self) -> bool:
         return self.pipe.ended and self.tail.cursor.offset == self.pipe.end
 
-    def step(self, step: Step) -> int:
-        name, pipe, ledger = self.ledger.id, self.pipe, self.ledger
+    def read(self, step: Step) -> int:
+        """Return how many bytes were taken."""
+        name, pipe = self.ledger.id, self.pipe
         if pipe.is_waiting or self._changed_at is None:
             self._changed_at = step.now
-        self._idle = step.now - self._changed_at >= IDLE
-        origin = Origin(self._source, name, name.partition(":")[0], step.now, step.now, feed=name)
-        flush = pipe.ended or self._idle
-        consumed, self._at_end = self.tail.advance(pipe, step, origin, ledger, flush=flush)
-        if consumed:
-            ledger.last_write = step.now
-            step.note_write(self.state, step.now)
-        if consumed or (pipe.problem and pipe.problem != ledger.error):
-            step.note_problem(ledger, pipe.problem)
+        service = name.partition(":")[0]
+        origin = Origin(self._source, name, service, step.now, step.now, feed=self.state.id)
+        flush = pipe.ended or step.now - self._changed_at >= IDLE
+        consumed, self._at_end = self.tail.advance(pipe, step, origin, self.ledger, flush=flush)
         return consumed
+
+    def note_write(self, step: Step, written: datetime) -> None:
+        self.ledger.last_write = max(written, self.ledger.last_write or written)
+        step.batch.ledgers[self.ledger.id] = self.ledger
+        step.note_write(self.state, written)
+
+
+class Input:
+    """A pipe that was given to `ingest`. All such pipes share one ledger."""
+
+    def __init__(self, stream: Stream, now: datetime) -> None:
+        self.stream = stream
+        self.share = Ledger(id=stream.ledger.id, pattern=stream.state.id)  # its own part of it
+        self.is_catching_up = True
+        self._backlog_at = now
+
+    @property
+    def has_more(self) -> bool:
+        return self.stream.has_more
+
+    def step(self, step: Step) -> None:
+        stream, batch = self.stream, step.batch
+        before, events_before = copy.deepcopy(stream.ledger), len(batch.events)
+        consumed = stream.read(step)
+        if consumed:
+            stream.note_write(step, step.now)
+            self._count(before)
+        self.share.error = stream.pipe.problem
+        if (consumed or self.share.error) and self.share.error != stream.ledger.error:
+            step.note_problem(stream.ledger, self.share.error)
+        if consumed >= _BACKLOG or any(each.catch_up for each in batch.events[events_before:]):
+            self._backlog_at = step.now
+        # A pause that is short does not mean that the backlog is over.
+        self.is_catching_up = not stream.is_done and step.now - self._backlog_at < IDLE
+
+    def _count(self, before: Ledger) -> None:
+        share, after = self.share, self.stream.ledger
+        share.lines += after.lines - before.lines
+        share.events += after.events - before.events
+        none = FlawCount(0, "", 0)
+        for name in before.flaws.keys() | after.flaws.keys():
+            latest = after.flaws.get(name, none)
+            if added := latest.count - before.flaws.get(name, none).count:
+                count = share.flaws.get(name, none).count + added
+                share.flaws[name] = FlawCount(count, latest.path, latest.line)

@@ -32,6 +32,7 @@ from swallowtail.sources.past_writes import past_writes
 CHUNK = 1 << 19  # small enough for its objects to stay in the processor's cache
 _SPARSE, _SPARSE_STRIDE = 2048, 4  # with more bytes than this to an event, so many chunks at once
 BACKLOG_AGE = timedelta(hours=1)
+UNTIL_ITS_END = 1 << 62  # an offset
 _MAX_OPEN_BYTES = 2 << 20  # an unfinished record is not read again and again beyond this
 _FULL_BATCH = 122_880  # DuckDB writes this many rows straight to the file, and not twice
 _HURRIED_READ, _USUAL_READ, _LONGEST_READ = 0.15, 0.7, 2.0  # seconds

@@ -1,6 +1,7 @@
 """Wakes the loop early when a folder changes. Polling is the truth, so this may fail freely."""
 
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -25,11 +26,17 @@ class Watcher(events.FileSystemEventHandler):
         self._observer = observer or Observer()
         self._observer.start()
         self._watches: dict[tuple[str, bool], Any] = {}
+        self._folders: dict[str, bool] | None = None
+        self._lock = threading.Lock()
         self._moved = False
+        self._touched: set[str] = set()
         self.fallback: str | None = None  # why some files are only polled
 
     def watch(self, folders: dict[str, bool]) -> None:
         """`folders` says for each whether to watch below it too."""
+        if folders is self._folders:
+            return  # the same discovery
+        self._folders = folders
         deep = tuple(folder + os.sep for folder, recursive in folders.items() if recursive)
         needed = [
             (f, below)
@@ -60,13 +67,26 @@ class Watcher(events.FileSystemEventHandler):
 
     def saw_moves(self) -> bool:
         """Whether a file was made, moved or removed since the last call."""
-        moved, self._moved = self._moved, False
+        with self._lock:
+            moved, self._moved = self._moved, False
         return moved
 
+    def touched(self) -> set[str]:
+        """Return the files that were written since the last call."""
+        with self._lock:
+            touched, self._touched = self._touched, set()
+        return touched
+
     def on_any_event(self, event: events.FileSystemEvent) -> None:
-        if not os.fsdecode(event.src_path).startswith(self._ignored):
-            self._moved = self._moved or not isinstance(event, events.FileModifiedEvent)
-            self._wake()
+        path = os.fsdecode(event.src_path)
+        if path.startswith(self._ignored):
+            return
+        with self._lock:
+            if isinstance(event, events.FileModifiedEvent):
+                self._touched.add(path)
+            else:
+                self._moved = True
+        self._wake()
 
     def close(self) -> None:
         self._observer.stop()

@@ -1,27 +1,9 @@
-"""Which files a step looks at: those known to have changed, and all of them now and then."""
+"""Paces the look at every file, which finds the writes that no watcher reports."""
 
-import threading
 import time
 
 POLL = 1.0
 _POLLING_SHARE = 0.1  # of the time, however many files there are
-
-
-class Changes:
-    """The watcher's thread notes paths, and the loop takes them."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._paths: set[str] = set()
-
-    def note(self, path: str) -> None:
-        with self._lock:
-            self._paths.add(path)
-
-    def take(self) -> set[str]:
-        with self._lock:
-            paths, self._paths = self._paths, set()
-        return paths
 
 
 class PollTimer:
