@@ -129,12 +129,11 @@ class Oracle:
     def end_silence(self, id):
         self.silences = [each for each in self.silences if each.id != id]
 
-    def restore(self, now, silences):
-        """The backup's silences are back, and no earlier answer can be relied on."""
-        self.known, self.silences = {}, list(silences)
+    def restore(self, now):
+        """No earlier answer can be relied on."""
+        self.known = {}
         for debt in self.debts:
             debt.deadline = max(debt.deadline, now + WINDOW)
-        self.apply_silences(now)
 
     def overdue(self, now):
         return [debt for debt in self.debts if debt.deadline <= now]

@@ -1,6 +1,7 @@
 """A world with a pager, and the things that on-call does with a message."""
 
 import re
+import shutil
 from datetime import timedelta
 
 import msgspec
@@ -81,15 +82,23 @@ def timeline(world, id="A1"):
     return world.api.get("alert", id=id)["timeline"]
 
 
-def back_up(world):
+def lose_everything(world):
     world.stop()
-    call(world.folder, "backup", "backup.tar")
+    shutil.rmtree(world.folder / ".swallowtail")
+    (world.logs / "app.log").write_text("")
     world.start()
 
 
-def restore(world):
-    """Put the backup back, with the log as it was gone."""
+def back_up(world):
+    world.stop()
+    call(world.folder, "backup", "backup.tar", "--force")
+    world.start()
+
+
+def restore(world, *, keep_log=False):
+    """Put the backup back. A log that is kept is read again from where the backup had got to."""
     world.stop()
     call(world.folder, "restore", "backup.tar")
-    (world.logs / "app.log").unlink()
+    if not keep_log:
+        (world.logs / "app.log").write_text("")
     world.start()

@@ -9,9 +9,8 @@ from tests.alerting.support import (
     LOUD,
     MALFORMED,
     MINUTE,
-    back_up,
+    lose_everything,
     name_in,
-    restore,
     timeline,
 )
 from tests.support.commands import call
@@ -76,14 +75,14 @@ def test_acknowledging_a_warning_does_not_take_the_critical_alert_that_joined_it
     assert world.alert("loud")["state"] == "firing"
 
 
-def test_a_message_from_before_a_restore_does_not_reach_another_alert(world):
-    back_up(world)
+def test_a_message_from_a_lost_store_does_not_reach_another_alert(world):
     world.log(LOUD)
     name = name_in(world.messages()[0])
-    restore(world)
+    lose_everything(world)
     world.log(ENTRY, times=3, invoice=1)
-    with pytest.raises(NotFoundError, match="restored"):
+    with pytest.raises(NotFoundError, match="restored or replaced"):
         world.act("ack", id=name, by="ada")
+    assert world.alert("not-healing")["id"] == "A1"
     assert world.alert("not-healing")["state"] == "firing"
 
 

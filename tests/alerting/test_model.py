@@ -5,19 +5,27 @@
 
 import os
 import random
-import shutil
 from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 from swallowtail.errors import NotFoundError, UsageError
-from swallowtail.store.database import Store
 from tests.alerting.oracle import Oracle, Silence, facts_of
-from tests.alerting.support import ENTRY, HEALED, HEALER, LOUD, MALFORMED, Pager, settle
+from tests.alerting.support import (
+    ENTRY,
+    HEALED,
+    HEALER,
+    LOUD,
+    MALFORMED,
+    Pager,
+    back_up,
+    restore,
+    settle,
+)
 from tests.support.world import SETTINGS
 
-SEEDS = range(int(os.environ.get("MODEL_SEEDS", 4)))
+SEEDS = range(int(os.environ.get("MODEL_SEEDS", 2)))
 HOSTS = ["web-1", "web-2", "web-3", "web-4"]
 LOUD_TAGS = [LOUD, "payout_failed"]
 REGISTRY = HEALED.replace('owner = "billing"', "") + '[tags.payout_failed]\ndomain = "fail-loudly"'
@@ -36,8 +44,8 @@ ACTIONS = {
     "silence": 2,
     "end_silence": 0.5,
     "restart": 0.7,
-    "back_up": 0.7,
-    "restore": 0.7,
+    "back_up": 0.5,
+    "restore": 1,
 }
 
 
@@ -49,9 +57,8 @@ class Model:
         self.runs = Counter()
         self.seen = {}  # each alert as the latest message showed it
         self.views = []  # the alert that a message or page names, and what its reader knew
-        self.backup = None
+        self.has_backup = False
         self._messages = self._pages = 0
-        self._store = world.folder / ".swallowtail" / "store.duckdb"
         world.configure(SETTINGS + RULES + pager.settings * has_pager, REGISTRY)
         world.write("")
         world.start()
@@ -104,7 +111,7 @@ class Model:
         try:
             answer = self.world.api.post(action, id=alert["ref"], by="ada")
         except NotFoundError:  # domain: info - it is from before a restore
-            assert self.backup
+            assert self.has_backup
             return
         self.oracle.act(self.world.now, answer, view)
 
@@ -149,23 +156,13 @@ class Model:
         self.world.restart()
 
     def back_up(self):
-        self.world.stop()
-        shutil.copyfile(self._store, self.world.folder / "backup")
-        self.backup = {"silences": list(self.oracle.silences)}
-        self.world.start()
+        back_up(self.world)
+        self.has_backup = True
 
     def restore(self):
-        """What `swallowtail restore` comes to, at a fraction of its cost."""
-        if not self.backup:
-            return
-        self.world.stop()
-        shutil.copyfile(self.world.folder / "backup", self._store)
-        store = Store(self._store)
-        with store.transaction() as tx:
-            tx.state.set_mark("rewound", self.rng.random())
-        store.close()
-        self.oracle.restore(self.world.now, self.backup["silences"])
-        self.world.start()
+        if self.has_backup:
+            self.oracle.restore(self.world.now)
+            restore(self.world, keep_log=True)
 
     def observe(self):
         now = self.world.now

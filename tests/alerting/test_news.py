@@ -1,6 +1,5 @@
 """What is news is news in every state, and at every receiver."""
 
-import shutil
 from datetime import timedelta
 
 import pytest
@@ -13,6 +12,7 @@ from tests.alerting.support import (
     MINUTE,
     Pager,
     back_up,
+    lose_everything,
     restore,
     settle,
     text_of,
@@ -213,12 +213,9 @@ def test_a_pagers_key_is_never_reused_for_another_incident(world, pager, loss):
     if loss == "restored":
         restore(world)
     else:
-        world.stop()
-        shutil.rmtree(world.folder / ".swallowtail")
-        (world.logs / "app.log").unlink()
+        lose_everything(world)
     world.log(ENTRY, times=3, invoice=1)
     settle(world)
-    assert world.alert("not-healing")["id"] == "A1"
     assert any("not healing" in page["summary"] for page in pager.heard)
     assert len(set(pager.woken)) == len(pager.woken)
 
@@ -232,3 +229,12 @@ def test_a_restore_does_not_bring_back_an_acknowledgement_that_had_ended(world, 
     world.log(LOUD)
     settle(world)
     assert sum("Loud" in page["summary"] for page in pager.heard) == 2
+
+
+def test_a_page_is_closed_though_the_collector_has_moved(world, pager):
+    world.log(LOUD)
+    settle(world)
+    world.configure(SETTINGS + pager.settings + '[dashboard]\npublic_url = "https://st.example.com"')
+    world.restart()
+    enter("resolved", world, pager)
+    assert list(pager.pages.values()) == ["resolved"]

@@ -1,7 +1,7 @@
 import pytest
 
 from swallowtail.errors import NotFoundError, UsageError
-from tests.alerting.support import LADDER, LOUD, MALFORMED, MINUTE, timeline
+from tests.alerting.support import LADDER, LOUD, MALFORMED, MINUTE, back_up, restore, timeline
 from tests.support.commands import call
 
 
@@ -96,6 +96,15 @@ def test_asking_twice_makes_one_silence_and_ending_twice_ends_one(world):
     assert world.act("end-silence", id=first["id"], by="ada") == ended
     assert world.api.get("silences") == [other]
     assert [each["kind"] for each in timeline(world)].count("unsilenced") == 1
+
+
+def test_a_restore_does_not_bring_back_a_silence_that_was_ended(world):
+    made = silence(world, tag=LOUD)
+    back_up(world)
+    world.act("end-silence", id=made["id"], by="ada")
+    restore(world)
+    world.log(LOUD)
+    assert ["loud first"] in world.told()
 
 
 def test_a_silence_that_could_cover_nothing_is_refused(world):

@@ -1,7 +1,7 @@
 import contextlib
 import re
 import subprocess
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import httpx
 import pytest
@@ -14,6 +14,7 @@ from tests.support import program, services, wait_for
 from tests.support.notices import HOSTILE, LAST_LINE, TRACEBACK, filled, notice, report, storm
 from tests.support.senders import Clock, failure, sender
 from tests.support.servers import Inbox
+from tests.support.world import SETTINGS
 
 
 @pytest.fixture
@@ -140,6 +141,28 @@ def test_an_alert_fires_and_resolves_in_a_real_alertmanager(alertmanager):
     receiver.send(notice(report(1, state="resolved", **grown)))
     wait_for(lambda: told("resolved"), "the resolved notification")
     assert not active(url, "A1")
+
+
+def test_news_makes_a_real_alertmanager_notify_again(alertmanager, world):
+    url, inbox = alertmanager
+    world.now = system_clock()
+    world.configure(SETTINGS.replace('"webhook"', '"alertmanager"').replace("{url}/ops", url))
+    world.write("")
+    world.start()
+    for _ in range(20):  # so that its id is none that another test uses
+        world.collector.store.state().next_number("alert")
+
+    def firing_on(host):
+        alerts = [alert for request in inbox.requests for alert in request.json["alerts"]]
+        return any(host in alert["annotations"].get("hosts", "") for alert in alerts)
+
+    for host in ("db-1", "db-2"):
+        world.log("ledger_open_failed", host=host)
+        wait_for(lambda host=host: firing_on(host), f"the notification of {host}")
+    [alert] = active(url, "A21")
+    assert datetime.fromisoformat(alert["endsAt"]) > world.now + timedelta(hours=23)
+    world.act("resolve", id="A21", by="ada")
+    assert not active(url, "A21")
 
 
 def test_alertmanager_takes_hostile_text_and_an_event_from_the_future(alertmanager):

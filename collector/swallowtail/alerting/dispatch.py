@@ -158,7 +158,7 @@ def _mark_told(
 ) -> None:
     now = context.now
     if reason in ANNOUNCEMENTS:
-        _mark_announced(alert, now)
+        _mark_announced(context, alert)
     if reason in ANNOUNCEMENTS or reason in CHANGES:
         alert.due = alert.due_since = None
     alert.withheld = None
@@ -177,13 +177,14 @@ def _mark_told(
         context.state.note(alert, now, "queued", f"Queued the {what} for {', '.join(hearers)}.")
 
 
-def _mark_announced(alert: Alert, now: datetime) -> None:
+def _mark_announced(context: Context, alert: Alert) -> None:
+    now = context.now
     if news.is_only_spread(alert):
         alert.spread_told_at = now
     elif alert.due == "first" and alert.news:
         alert.news = News(causes=alert.news.causes)  # every host and entity is new to the reader
     alert.told_version, alert.announced_at = alert.version, now
-    alert.labels = labels_of(alert)
+    alert.labels = labels_of(alert, context.config)
 
 
 def _ladder_start(context: Context, alert: Alert) -> datetime:

@@ -1,9 +1,14 @@
 """An alert as users see it."""
 
+import hashlib
+import socket
+from urllib.parse import urlsplit
+
 from swallowtail.alerting.news import MAX_NAMES, sentences
 from swallowtail.config import Config
 from swallowtail.config.links import UnservedDashboard
 from swallowtail.config.rules import CustomRule
+from swallowtail.config.values import is_loopback
 from swallowtail.model.alerts import ANNOUNCEMENTS, CORRUPTION_RULES, Alert, Reason
 from swallowtail.model.notices import AlertReport
 
@@ -29,7 +34,18 @@ def dashboard_link(config: Config, path: str) -> str:
     return url and url + path
 
 
-def labels_of(alert: Alert) -> dict[str, str]:
+def installation(config: Config) -> str:
+    """Tells this collector's A17 from another's.
+
+    A public address survives a move to another machine. A loopback one is the same everywhere.
+    """
+    name = (config.settings.dashboard.public_url or "").rstrip("/")
+    if is_loopback(urlsplit(name).hostname or "localhost"):
+        name = f"{socket.gethostname()}:{config.data_dir.path}"
+    return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def labels_of(alert: Alert, config: Config) -> dict[str, str]:
     """Return a new name for the alert at Alertmanager, which notifies only when a name is new."""
     return {
         "incident": alert.incident,
@@ -38,6 +54,7 @@ def labels_of(alert: Alert) -> dict[str, str]:
         # A specimen has no tag of its own: any number of them may come to report it.
         "tag": "" if alert.rule in CORRUPTION_RULES else alert.tag or "",
         "ref": alert.ref,
+        "installation": installation(config),
     }
 
 

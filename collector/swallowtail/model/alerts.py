@@ -138,17 +138,6 @@ class Specimen(Struct, kw_only=True):
     repeat: bool = False  # it follows another of its family
 
 
-class Damage(Struct):
-    """The corruption events of one minute that agree in all of these."""
-
-    first_seen: datetime
-    last_seen: datetime
-    database: str | None
-    tag: str | None
-    service: str
-    events: int
-
-
 class Run(Struct, kw_only=True):
     """Failures in a row of a never-lose-data tag, for one entity."""
 

@@ -21,7 +21,7 @@ from swallowtail.model.alerts import (
 from swallowtail.model.evidence import Evidence
 from swallowtail.model.outbox import Owed
 from swallowtail.model.reading import Gap, Ledger, SourceState
-from swallowtail.model.table import Table as Table
+from swallowtail.model.table import Table
 
 D = TypeVar("D")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from swallowtail.alerting.reports import installation
 from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.receivers import Alertmanager
@@ -15,7 +16,7 @@ from swallowtail.model.notices import AlertReport, Notice
 from swallowtail.notify.excerpts import clip, is_link
 from swallowtail.notify.receivers.http import Endpoint, below
 from swallowtail.notify.receivers.inert import inert, inert_text
-from swallowtail.notify.receivers.pages import installation, page
+from swallowtail.notify.receivers.pages import page
 from swallowtail.notify.receivers.sender import DeliveryError, Sender
 
 # Alertmanager announces an alert as resolved at its `endsAt`, which the outbox renews. A short
@@ -69,8 +70,8 @@ class AlertmanagerSender(Sender):
 
     def _labels(self, alert: AlertReport, own: dict[str, str]) -> dict[str, str]:
         """Labels are the alert's identity, so they change only when there is news."""
-        labels = {"alertname": alert.rule, "alert_id": alert.id, **own}
-        labels["installation"] = self._installation
+        labels = {"alertname": alert.rule, "alert_id": alert.id, "installation": self._installation}
+        labels |= own
         return {name: inert(clip(value, _WIDTH)) for name, value in labels.items() if value}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from swallowtail.alerting.reports import installation
 from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.receivers import PagerDuty
@@ -16,7 +17,7 @@ from swallowtail.model.notices import Notice
 from swallowtail.notify.excerpts import clip, is_link
 from swallowtail.notify.incidents import Incident, incidents
 from swallowtail.notify.receivers.http import Endpoint
-from swallowtail.notify.receivers.pages import installation, page
+from swallowtail.notify.receivers.pages import page
 from swallowtail.notify.receivers.sender import DeliveryError, Progress, Sender
 
 # An event holds 512 KB, its summary 1,024 characters and its dedup_key 255. Ours are well within.
@@ -55,9 +56,12 @@ class PagerDutySender(Sender):
         self._progress.forget(notice)
 
     def _dedup_key(self, item: Incident) -> str:
-        name = item.lead.page or item.lead.incident or item.lead.id
+        incident = item.lead.incident or item.lead.id
+        name = item.lead.page or incident
         digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
-        return f"swallowtail-{self._installation}-{digest}"
+        if name == incident:  # as for a stall or a test; other collectors use the same names
+            return f"swallowtail-{self._installation}-{digest}"
+        return f"swallowtail-{digest}"
 
     def _event(self, action: str, key: str, notice: Notice, item: Incident) -> dict[str, Any]:
         event = {"routing_key": self._routing_key, "event_action": action, "dedup_key": key}
