@@ -222,3 +222,26 @@ def test_failures_without_a_registered_tag_are_not_all_quiet(world):
     pulse = world.api.get("view-pulse")
     assert health.verdict(pulse, 0, None, unsorted=0).tone == "good"
     assert health.verdict(pulse, 0, None, unsorted=350).headline.startswith("350 failures")
+
+
+def test_a_regular_log_that_is_deleted_but_not_a_jobs_log(world):
+    write(world, "export.log")
+    keep_writing(world, "app.log", "mailer.log")
+    for name in ("mailer.log", "export.log"):
+        (world.logs / name).unlink()
+    world.advance(minutes=2, every=timedelta(seconds=40))
+    assert row(world, "mailer.log") == ("unknown", "deleted")
+    assert row(world, "export.log") == ("healthy", "finished")
+    assert whole(world) == "unknown"
+
+    keep_writing(world, "app.log", times=3)
+    assert row(world, "mailer.log") == ("problem", "deleted")
+    assert "mailer.log was deleted" in world.alert("source-silent")["summary"]
+
+
+def test_a_log_that_is_excluded_is_not_awaited(world):
+    keep_writing(world, "app.log", "debug.log")
+    world.configure(SETTINGS.replace("host =", 'exclude = ["debug.log"]\nhost ='))
+    keep_writing(world, "app.log", times=4, every=timedelta(days=1))
+    assert row(world, "debug.log") == (None, "not followed")
+    assert whole(world) == "healthy"

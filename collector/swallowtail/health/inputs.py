@@ -23,6 +23,7 @@ class Input:
     hosts: list[str] = field(default_factory=list)
     is_remote: bool = False
     is_configured: bool = True  # a sender that nobody named is free to come and go
+    is_away: bool = False  # a shipper that is not expected, and is not sending
     logs: list[Ledger] = field(default_factory=list)
     parts: list["Input"] = field(default_factory=list)  # a shipper's sources
 
@@ -46,8 +47,8 @@ def inputs_of(seen: Observations) -> Iterator[Input]:
             yield _sender(state, by_feed.get(state.id, []))
     for shipper in shippers.values():
         is_present = shipper.last_write and seen.now - shipper.last_write < _PRESENT_WITHIN
-        if shipper.expect_every or is_present:
-            _sort_shipped(shipper, by_feed.get(shipper.feed, []))
+        shipper.is_away = not shipper.expect_every and not is_present
+        _sort_shipped(shipper, by_feed.get(shipper.feed, []))
         yield shipper
 
 

@@ -32,7 +32,7 @@ def rhythm_of(evidence: Evidence) -> Rhythm | None:
         return None
     seconds = sorted((pause.seconds for pause in evidence.pauses), reverse=True)
     longest, second = timedelta(seconds=seconds[0]), timedelta(seconds=seconds[1])
-    if life - longest < 4 * second:
+    if life - longest < 3 * second:  # a few bursts, with nothing between
         return None
 
     # One long pause may have been an outage. In a short life it may as well be the first night.

@@ -25,7 +25,7 @@ class Assessment:
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # by log, or by a path with no file
     is_anything_heard: bool = False  # whether some log or shipper is alive
     doubted_feeds: set[str] = field(default_factory=set)  # their lack of failures proves nothing
-    overdue_feeds: set[str] = field(default_factory=set)  # what was wrong within may still be
+    unjudged: set[str] = field(default_factory=set)  # logs and sources that may still be silent
 
     def add(self, findings: Iterable[Finding | None], log: str | None = None) -> None:
         for finding in filter(None, findings):
@@ -67,15 +67,8 @@ def _assess_input(
     result: Assessment, seen: Observations, input: Input, series: dict[str, Series]
 ) -> None:
     overdue = silence.overdue(seen, input)
-    result.add([overdue])
-    every_log = [*input.logs, *(log for part in input.parts for log in part.logs)]
-    if overdue:  # it speaks for everything within, of which nothing more is known
-        result.overdue_feeds.update(each.feed for each in (input, *input.parts))
-        for log in every_log:
-            result.overdue_feeds.add(log.pattern)
-            result.mark(log.id, overdue)
-        for log in input.logs:
-            result.add(faults.unreadable(seen, log), log.id)
+    if overdue or input.is_away:
+        _assess_absent(result, seen, input, overdue)
         return
     result.is_anything_heard |= input.expect_every is not None
     for part in input.parts:
@@ -93,6 +86,32 @@ def _assess_input(
                     result.mark(log.id, unproven)
         else:
             result.is_anything_heard |= silence.has_written_lately(seen, input)
+
+
+def _assess_absent(
+    result: Assessment, seen: Observations, input: Input, overdue: Finding | None
+) -> None:
+    """Judge an input that is not being heard. Of its logs, only the last news is known."""
+    result.add([overdue])
+    _assess_unheard(result, seen, input.logs, overdue)
+    for part in input.parts:
+        if overdue:  # the shipper's silence speaks for its sources
+            result.unjudged.add(part.name)
+            _assess_unheard(result, seen, part.logs, overdue)
+        else:
+            _assess_absent(result, seen, part, silence.overdue(seen, part))
+
+
+def _assess_unheard(
+    result: Assessment, seen: Observations, logs: list[Ledger], overdue: Finding | None
+) -> None:
+    for log in logs:
+        result.unjudged.add(log.id)
+        if overdue:
+            result.mark(log.id, overdue)
+        result.add(faults.unreadable(seen, log), log.id)
+        if evidence := seen.evidence.get(log.id):
+            result.add(faults.rejecting(seen, log, evidence), log.id)
 
 
 def _assess_log(

@@ -58,8 +58,9 @@ def on_tick(context: Context, facts: Facts) -> None:
     def holds(rule: str, alert: Alert) -> bool:
         if (rule, alert.subject) in standing or alert.subject.startswith(DAMAGED_STORE):
             return True
-        feed = (alert.memo or {}).get("feed")
-        return is_out_of_sight(feed) or feed in assessment.overdue_feeds
+        if alert.subject in assessment.unjudged:
+            return True
+        return is_out_of_sight((alert.memo or {}).get("feed"))
 
     for rule, why in _WHY_ENDED.items():
         end_unless(context, rule, partial(holds, rule), why)
