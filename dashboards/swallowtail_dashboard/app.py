@@ -33,7 +33,7 @@ PAGES: dict[str, tuple[str, Callable[[Visit], None]]] = {
     "pipeline": ("Pipeline", pipeline.show),
 }
 _BUG = "The dashboard hit a bug. The collector's log has the traceback."
-_STYLES = ("base.css", "frame.css", "content.css", "charts.css")
+_STYLES = ("base.css", "frame.css", "content.css", "charts.css", "alerts.css")
 
 
 def main() -> None:

@@ -37,7 +37,8 @@ def collector() -> Collector:
 
 @cache
 def _pane() -> Callable[..., Any]:
-    return st.components.v2.component("pane", js=asset("pane.js"), isolate_styles=False)
+    script = "{\n" + asset("forms.js") + "}\n" + asset("pane.js")  # the braces keep names apart
+    return st.components.v2.component("pane", js=script, isolate_styles=False)
 
 
 class Visit:
@@ -77,8 +78,24 @@ class Visit:
 
     def show(self, template: str, /, **values: Any) -> None:
         """Draw a template. When it is drawn again, the browser changes only what differs."""
+        _pane()(key=f"pane-{template}", data=self._drawn(template, values))
+
+    def show_forms(self, template: str, handle: Callable[[Any], object], /, **values: Any) -> None:
+        """Draw a template whose forms go to `handle`. What that returns goes back to the browser.
+
+        `handle` is the component's callback, so drawing a page never acts.
+        """
+        key, answer = f"pane-{template}", f"answer-{template}"
+
+        def submitted() -> None:
+            st.session_state[answer] = handle(st.session_state[key]["submitted"])
+
+        data = self._drawn(template, values) | {"answer": st.session_state.get(answer)}
+        _pane()(key=key, data=data, on_submitted_change=submitted)
+
+    def _drawn(self, template: str, values: dict[str, Any]) -> dict[str, Any]:
         place = self.place
         html = render(
             f"{template}.html", visit=self, place=place, link=place.link, times=self.times, **values
         )
-        _pane()(key=f"pane-{template}", data={"html": html, "place": repr(place.query)})
+        return {"html": html, "place": repr(place.query)}

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from swallowtail.alerting.dispatch import owe
+from swallowtail.config.links import leave_out_links
 from tests.support import wait_for
 from tests.support.notices import notice, report
 from tests.support.servers import Inbox, Reply
@@ -206,3 +207,10 @@ def test_ten_times_the_backlog_makes_no_more_work(world, status):
         world.log("tick")
         work.append(work_of_a_line_and_status(world))
     assert work[1] <= work[0] * 1.05
+
+
+def test_a_notice_from_an_earlier_run_loses_its_link_when_no_dashboard_is_served(world):
+    leave_out_links(world.collector.live_config)
+    queue(world, report(101))
+    world.step()
+    assert world.messages()[0]["alerts"][0]["url"] == ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
-from swallowtail.alerting.reports import dashboard_url
+from swallowtail.alerting.reports import dashboard_link
 from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.model.alerts import Reason
@@ -30,7 +30,7 @@ def notice_about(
         first_seen=since,
         last_seen=now,
         summary=summary,
-        url=dashboard_url(config) + "/pipeline",
+        url=dashboard_link(config, "/pipeline"),
         reason=reason,
     )
     return Notice(id=secrets.token_hex(12), owner="default", time=now, alerts=[alert])

@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from swallowtail.alerting.reports import report
+from msgspec.structs import replace
+
+from swallowtail.alerting.reports import dashboard_url, report
 from swallowtail.clock import Clock, format_duration
 from swallowtail.config import Config
 from swallowtail.config.receivers import AnyReceiver
@@ -18,7 +20,7 @@ from swallowtail.notify.lane import Lane, Sending
 from swallowtail.notify.receivers import build_patient
 from swallowtail.store.database import Store
 
-RENEW_EVERY = timedelta(minutes=1)  # Alertmanager resolves an alert that is not sent again
+RENEW_EVERY = timedelta(minutes=1)  # Alertmanager forgets its alerts when it restarts
 _LOOK_FOR_ANSWER = timedelta(seconds=1)
 
 
@@ -100,7 +102,7 @@ class Outbox:
             if max(due, free_at) <= now:
                 if delivery is order.oldest_of(state.outbox, name):
                     lane.oldest_tried = now
-                lane.start(delivery.notice, delivery, now, self._wake)
+                lane.start(_as_sent(delivery.notice, config), delivery, now, self._wake)
                 return
             self._come_back_at(max(due, free_at))
         if lane.settings.type == "alertmanager" and free_at <= now and not lane.under_way:
@@ -125,6 +127,13 @@ class Outbox:
         if alerts := [report(each, config) for each in state.open_alerts() if name in each.told]:
             notice = Notice(id=secrets.token_hex(12), owner="default", time=now, alerts=alerts)
             lane.start(notice, None, now, self._wake)
+
+
+def _as_sent(notice: Notice, config: Config) -> Notice:
+    """An earlier run may have queued it with links to a dashboard that this one does not serve."""
+    if dashboard_url(config):
+        return notice
+    return replace(notice, alerts=[replace(alert, url="") for alert in notice.alerts])
 
 
 def _record(state: State, config: Config, receiver: str, sending: Sending, now: datetime) -> None:

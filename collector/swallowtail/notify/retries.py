@@ -18,6 +18,7 @@ from swallowtail.notify.receivers import DeliveryError
 STUCK_AFTER_ATTEMPTS = 5  # about 40 seconds
 _LONGEST_WAIT = timedelta(minutes=5)
 _GIVE_UP_AFTER = timedelta(hours=24)  # only once another receiver has the notice
+_REPEATS = ("follow-up", "reminder", None)  # None is for the rest of an incident, sent along
 _ONE_CHANCE = timedelta(seconds=10)  # for a new notice to get through to a failing receiver
 
 
@@ -144,7 +145,7 @@ def _drop_outdated(
     """A receiver that comes back needs the latest word, and not every reminder that it missed."""
     told_later: set[str] = set()
     for delivery in reversed(state.outbox.ends_of_queue(receiver)):
-        repeats = all(each.reason in ("follow-up", "reminder") for each in delivery.notice.alerts)
+        repeats = all(each.reason in _REPEATS for each in delivery.notice.alerts)
         if repeats and delivery.id not in under_way:
             untold = {each.id for each in _still_firing(state, delivery)} - told_later
             if not untold:

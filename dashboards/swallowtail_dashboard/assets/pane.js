@@ -1,10 +1,12 @@
 // Puts the server's markup on the page, changing only what differs, so that a refresh keeps the
 // scroll position, the selection and whatever is unfolded. Text is only ever set as text.
 
-export default function ({ data, parentElement }) {
+export default function ({ data, parentElement, setTriggerValue }) {
   if (!window.swallowtail) start();
   let pane = parentElement.querySelector(":scope > .pane");
   if (!pane) pane = parentElement.appendChild(element("div", "pane"));
+  pane.send = (fields) => setTriggerValue("submitted", fields);
+  if (data.answer) document.dispatchEvent(new CustomEvent("pane-answered", { detail: data.answer }));
   if (pane.html === data.html) return;
   pane.html = data.html;
   draw(pane, pane.place === data.place);
@@ -16,12 +18,16 @@ function draw(pane, refreshing) {
   const template = document.createElement("template");
   template.innerHTML = pane.html;
   morphChildren(pane, template.content, refreshing);
+  document.dispatchEvent(new Event("pane-drawn"));
 }
 
 // A list that was held back catches up when the reader leaves it, even if nothing more arrives.
 function release() {
   for (const list of document.querySelectorAll(".pane .held")) {
     if (!isBeingRead(list)) draw(list.closest(".pane"), true);
+  }
+  for (const form of document.querySelectorAll(".pane .still")) {
+    if (!isInUse(form)) draw(form.closest(".pane"), true);
   }
 }
 
@@ -56,6 +62,8 @@ function morph(old, fresh, refreshing) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) {
     old.nodeValue = fresh.nodeValue;
+  } else if (refreshing && isInUse(old)) {
+    old.classList.add("still");
   } else if (refreshing && "hold" in old.dataset && isBeingRead(old)) {
     old.classList.toggle("held", keysIn(old) !== keysIn(fresh));
   } else {
@@ -70,6 +78,9 @@ function morph(old, fresh, refreshing) {
 }
 
 const keysIn = (list) => [...list.querySelectorAll("[data-key]")].map(keyOf).join();
+
+// A form that is being filled in does not change, so it acts on what the person saw.
+const isInUse = (form) => "stillWhile" in form.dataset && form.matches(form.dataset.stillWhile);
 
 function isBeingRead(list) {
   const selection = getSelection();

@@ -1,7 +1,5 @@
 """The list of alerts, and the silences in force."""
 
-import streamlit as st
-
 from swallowtail_dashboard import actions, controls
 from swallowtail_dashboard.screens import alert
 from swallowtail_dashboard.visit import Visit
@@ -24,7 +22,5 @@ def show(visit: Visit) -> None:
     data = visit.ask("view-alerts", state=state, search=place.get("q"), **filters)
     with bar:
         controls.choice(visit, "owner", data["owners"])
-    visit.show("alerts", data=data, state=state, page=int(float(place.get("page") or 1)))
-    with st.container(key="silences", horizontal=True):
-        actions.end_buttons(visit, data["silences"])
-    actions.outcome(visit)
+    page = int(float(place.get("page") or 1))
+    visit.show_forms("alerts", actions.handle, data=data, state=state, page=page)

@@ -1,0 +1,144 @@
+// Sends the forms of the alert pages to actions.py, and shows what came of each.
+// A note stays in this tab's storage until the collector has it, through a reload or a sign-in too.
+// This loads with pane.js, so no form is ever on the page before it works.
+
+const PATIENCE = 20000; // milliseconds for an answer; the dashboard gives the collector 15 seconds
+const SHOWN_FOR = 8000;
+const SECOND_TAP = { within: 2000, pixels: 24 };
+
+const token = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+// Sending
+
+function submit(event) {
+  const form = event.target;
+  if (!form.matches(".pane [data-acts]")) return;
+  event.preventDefault();
+  const state = window.swallowtailForms;
+  if (state.timer) return say(form, "warning", "Your last action is still on its way.");
+  if (!isConnected()) return say(form, "critical", "Nothing was sent: the connection is lost.");
+  const values = new FormData(form, event.submitter);
+  const note = form.querySelector("[data-draft]");
+  const request = note && draftOf(note.dataset.draft)?.request;
+  const attempt = token();
+  state.sent = { attempt, form, request, draft: note?.dataset.draft };
+  state.timer = setTimeout(() => giveUp(form), PATIENCE);
+  form.setAttribute("aria-busy", "true");
+  dismiss();
+  const fields = { ...Object.fromEntries(values), ids: values.getAll("ids"), request, attempt };
+  form.closest(".pane").send(fields);
+}
+
+function isConnected() {
+  return document.querySelector(".stApp")?.dataset.testConnectionState === "CONNECTED";
+}
+
+function stopWaiting(form) {
+  const state = window.swallowtailForms;
+  clearTimeout(state.timer);
+  state.timer = null;
+  form.removeAttribute("aria-busy");
+}
+
+function giveUp(form) {
+  stopWaiting(form);
+  say(form, "critical", "No answer came, so this may not have been done. It is safe to try again.");
+}
+
+function answered({ detail: { to, tone, text } }) {
+  const state = window.swallowtailForms;
+  if (to !== state.sent?.attempt) return;
+  const { form, request, draft } = state.sent;
+  state.sent = null;
+  stopWaiting(form);
+  if (tone !== "critical") {
+    // A note that was edited meanwhile has another token, and is kept.
+    if (draft && draftOf(draft)?.request === request) sessionStorage.removeItem(draft);
+    form.reset();
+    form.closest("dialog")?.close();
+  }
+  tidy();
+  say(form, tone, text);
+}
+
+// Saying what came of it. The message floats, so that no button moves from under a finger.
+
+function say(form, tone, text) {
+  dismiss();
+  const message = Object.assign(document.createElement("div"), { textContent: text });
+  message.className = `callout outcome ${tone}`;
+  message.setAttribute("role", tone === "good" ? "status" : "alert");
+  (form.closest("dialog[open]") ?? document.querySelector(".stApp")).append(message);
+  if (tone === "good") setTimeout(() => message.remove(), SHOWN_FOR);
+}
+
+function dismiss() {
+  for (const message of all(".outcome")) message.remove();
+}
+
+// Drafts
+
+const draftOf = (key) => JSON.parse(sessionStorage.getItem(key));
+
+function typed({ target }) {
+  if (!target.matches(".pane [data-draft]")) return;
+  const draft = { text: target.value, request: token() };
+  sessionStorage.setItem(target.dataset.draft, JSON.stringify(draft));
+}
+
+// Ticking, and the silence's dialog
+
+function click(event) {
+  const target = event.target;
+  if (isSecondTap(event)) return event.preventDefault();
+  if (target.closest(".outcome")) dismiss();
+  if (target.matches(".pane [data-tick-all]")) {
+    for (const box of all("[name=ids]", target.form)) box.checked = target.checked;
+  }
+  if (target.closest(".pane [data-opens]")) {
+    dismiss();
+    document.getElementById(target.closest("[data-opens]").dataset.opens).showModal();
+  }
+  if (target.closest(".pane [data-closes]")) target.closest("dialog").close();
+  countTicks();
+}
+
+// The page changes after an action, and a second tap in the same place may find another button.
+function isSecondTap(event) {
+  const button = event.target.closest(".pane button[name=action]");
+  if (!button || !event.detail) return false; // the keyboard makes clicks with no detail
+  const state = window.swallowtailForms;
+  const last = state.tap;
+  const tap = { button, x: event.clientX, y: event.clientY, time: event.timeStamp };
+  state.tap = tap;
+  if (!last || tap.time - last.time > SECOND_TAP.within) return false;
+  if (Math.hypot(tap.x - last.x, tap.y - last.y) > SECOND_TAP.pixels) return false;
+  return button !== last.button || Boolean(state.timer);
+}
+
+function countTicks() {
+  for (const count of all(".pane [data-ticked]")) {
+    count.textContent = `${all("[name=ids]:checked", count.closest("form")).length} ticked`;
+  }
+}
+
+// After each drawing, puts back what only the browser knows.
+function tidy() {
+  for (const note of all(".pane [data-draft]")) {
+    const text = draftOf(note.dataset.draft)?.text ?? "";
+    if (note.value !== text) note.value = text;
+  }
+  countTicks();
+}
+
+if (!window.swallowtailForms) {
+  window.swallowtailForms = {};
+  document.addEventListener("submit", submit);
+  document.addEventListener("input", typed);
+  document.addEventListener("click", click);
+  document.addEventListener("pane-drawn", tidy);
+  document.addEventListener("pane-answered", answered);
+  addEventListener("popstate", dismiss);
+  document.addEventListener("close", ({ target }) => target.querySelector(".outcome")?.remove(), true);
+}
