@@ -3,12 +3,24 @@
 import fcntl
 import os
 import secrets
+import stat
+import threading
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from swallowtail.errors import StoreError
+
+# The folder may hold other things too, such as the user's own project.
+_OUR_FILES = (
+    *("store.duckdb*", "store.*-*.duckdb*", "witness.sqlite*", "staging"),
+    *("spool.sqlite*", "spool.damaged-*"),
+    *("store.lock", "collector.lock", "ship.lock", "wanted", "store-wanted"),
+    *("collector.json*", "api-token*", "dashboard-sessions.json*"),
+    *("notifications.jsonl*", "review.json"),
+)
+_OTHERS = 0o077
 
 
 class Endpoint(msgspec.Struct, frozen=True):
@@ -50,6 +62,30 @@ class Lock:
             self._fd = None
 
 
+class _PrivateFiles:
+    """Narrows the umask while a store is open, since DuckDB makes its files by no other rule."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders: set[object] = set()
+        self.usual_umask = _OTHERS  # the user's own, for what is meant to be shared
+
+    def hold(self, holder: object) -> None:
+        with self._lock:
+            if not self._holders:
+                self.usual_umask = os.umask(_OTHERS)
+            self._holders.add(holder)
+
+    def release(self, holder: object) -> None:
+        with self._lock:
+            if self._holders == {holder}:
+                os.umask(self.usual_umask)
+            self._holders.discard(holder)
+
+
+PRIVATE_FILES = _PrivateFiles()
+
+
 class DataDir:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -64,10 +100,16 @@ class DataDir:
         self._token = path / "api-token"
 
     def create(self) -> None:
+        """Make the folder if need be, and make what Swallowtail has put there private."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise _unusable(self.path, error) from error
+        for pattern in _OUR_FILES:
+            for path in self.path.glob(pattern):
+                # domain: info - it has just gone, or is another user's and so not ours to change
+                with suppress(OSError):
+                    _make_private(path)
 
     def token(self) -> str:
         """The API token. It outlives restarts; deleting its file makes a new one."""
@@ -86,7 +128,7 @@ class DataDir:
     def ask_for_endpoint(self) -> None:
         """An `ingest` starts its server only if another command is waiting for the store."""
         with suppress(OSError):  # domain: info - then the command waits for the ingest to end
-            self._wanted.touch()
+            self._wanted.touch(0o600)
 
     @property
     def is_endpoint_wanted(self) -> bool:
@@ -119,6 +161,12 @@ def write_private(path: Path, content: bytes) -> None:
         draft.replace(path)
     except OSError as error:
         raise _unusable(path.parent, error) from error
+
+
+def _make_private(path: Path) -> None:
+    mode = path.lstat().st_mode
+    if mode & _OTHERS and not stat.S_ISLNK(mode):
+        path.chmod(stat.S_IMODE(mode) & ~_OTHERS)
 
 
 def sync_folder(folder: Path) -> None:

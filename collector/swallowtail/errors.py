@@ -37,7 +37,7 @@ class StoreDamagedError(StoreError):
 
     def __init__(self, name: str, cause: str) -> None:
         super().__init__(
-            f"{name} is damaged: {cause}. `swallowtail run` keeps what can be read of it; "
+            f"{name} is damaged: {cause}. Swallowtail keeps what can be read of it, and "
             "`swallowtail restore` brings back a backup."
         )
         self.name, self.cause = name, cause

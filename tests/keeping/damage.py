@@ -93,6 +93,7 @@ def damage_alerts(world):
 
 
 def back_up(world):
+    world.step()
     world.stop()
     commands.backup(str(world.folder / "backup.tar"), True, world.folder / "swallowtail.toml")
     world.start()

@@ -4,10 +4,13 @@ import gzip
 import hashlib
 import json
 import shutil
-from datetime import timedelta
+import struct
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from swallowtail.cli import data as commands
+from swallowtail.errors import StoreDamagedError, StoreError
 from tests.keeping.damage import (
     SENDER,
     damage_alerts,
@@ -23,6 +26,9 @@ from tests.keeping.damage import (
     stored,
     write,
 )
+from tests.support import wait_for
+from tests.support.processes import ANY_PORT, Running, fetch, swallowtail
+from tests.support.world import SETTINGS
 
 LOUD = "ledger_open_failed"
 
@@ -113,7 +119,7 @@ def test_a_lost_store_is_measured_and_its_rotated_logs_are_read_again(killed, ha
     assert "It lost 50 events" in alert["details"][0]
     assert "A1" not in [each["id"] for each in killed.alerts()]
     assert min(event["id"] for event in killed.events()) == 51
-    assert killed.act("silence", matchers={"tag": "x"}, reason="again", by="ada")["id"] == "M2"
+    assert killed.act("silence", matchers={"tag": "y"}, reason="again", by="ada")["id"] == "M2"
 
 
 def test_a_deleted_logs_events_are_announced_with_their_number(killed):
@@ -196,7 +202,7 @@ def fill(world, line):
 
 
 @pytest.mark.parametrize("stamped", [True, False])
-def test_a_bad_block_of_events_is_found_and_filled_in_from_the_logs(world, keep, stamped):
+def test_a_bad_block_of_events_is_found_and_filled_in_from_the_logs(world, stamped):
     def line(n):
         record = {"event": "logo_fetch_failed", "n": n, "noise": noise(n)}
         return json.dumps(record | ({"ts": world.now.isoformat()} if stamped else {})) + "\n"
@@ -205,7 +211,7 @@ def test_a_bad_block_of_events_is_found_and_filled_in_from_the_logs(world, keep,
     flip_in(world, "events", "fields")
     world.now += timedelta(minutes=5)
     world.start()
-    with pytest.raises(Exception, match="is damaged"):
+    with pytest.raises(StoreDamagedError):
         stored(world)
     world.restart()
     numbers = stored(world)
@@ -229,3 +235,81 @@ def test_a_bad_block_of_alerts_keeps_the_events_and_raises_the_alerts_again(worl
     assert world.alert("loud")["id"] != "A1"
     assert "alerts" in damage_alerts(world)[0]["details"][1]
     assert losses(world) == {}
+
+
+def test_expired_events_are_neither_lost_nor_brought_back(world, keep):
+    world.configure(SETTINGS + '[retention]\ndefault = "1d"\n')
+    write(world, range(3))
+    world.advance(days=2)
+    write(world, range(3, 6))
+    keep()
+    world.stop()
+    store_of(world).unlink()
+    world.start()
+    assert stored(world) == [3, 4, 5]
+    assert losses(world) == {}
+
+
+def test_without_a_witness_the_logs_are_read_again_and_the_loss_has_no_size(killed):
+    for file in store_of(killed).parent.glob("witness.*"):
+        file.write_text("damaged, too" * 100)
+    store_of(killed).write_bytes(b"")
+    killed.start()
+    assert stored(killed) == [*range(5), *range(10, 30), *range(40, 50)]
+    assert losses(killed) == {"store": None}
+    assert "an unknown number" in damage_alerts(killed)[0]["details"][0]
+
+
+def test_a_command_with_no_collector_mends_the_store_and_says_so(killed):
+    log_of(killed).unlink()
+    said = swallowtail(killed.folder, "status").stdout
+    assert "own store was damaged" in said
+    killed.now = datetime.now(UTC)
+    killed.start()
+    assert "own store was damaged" in str(killed.messages())
+    assert losses(killed) == {SENDER: 10}
+
+
+def test_a_running_collector_finds_damage_by_itself_more_than_once(world):
+    def times_mended():
+        return sum("own store was damaged" in str(each.json) for each in world.inbox.accepted)
+
+    world.configure(ANY_PORT + SETTINGS)
+    world.now = datetime.now(UTC)
+    write(world, range(3))
+    world.stop()
+    flip_in(world, "events", "fields")
+    with Running(world.folder, "--no-dashboard") as collector:
+        wait_for(lambda: times_mended() >= 1)
+        wait_for(lambda: collector.get("count") == 3)
+        store_of(world).unlink()
+        headers = {"Authorization": f"Bearer {collector.token}", "Content-Type": "application/json"}
+        fetch(f"{collector.url}/api/v1/check-store", b"{}", headers)
+        wait_for(lambda: collector.stderr.count("collector_started") == 3)
+        wait_for(lambda: collector.get("count") == 3)
+
+
+def test_a_bad_block_that_only_a_query_meets_is_mended(world):
+    write(world, range(3))
+    world.stop()
+    flip_in(world, "events", "fields")
+    settings = world.folder / "swallowtail.toml"
+    with pytest.raises(StoreDamagedError):
+        commands.sql("FROM events", config=settings)
+    world.start()
+    assert stored(world) == [0, 1, 2]
+
+
+def test_a_newer_duckdbs_file_is_no_damage_and_gets_advice(world):
+    world.start()
+    world.stop()
+    content = bytearray(store_of(world).read_bytes())
+    struct.pack_into("<Q", content, 12, 998)
+    checksum = 5381
+    for (word,) in struct.iter_unpack("<Q", content[8:4096]):
+        checksum ^= word * 0xBF58476D1CE4E5B9 % 2**64
+    struct.pack_into("<Q", content, 0, checksum)
+    store_of(world).write_bytes(content)
+    with pytest.raises(StoreError, match="Upgrade Swallowtail"):
+        world.start()
+    assert store_of(world).read_bytes() == content

@@ -16,7 +16,13 @@ from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import print_rows, say
 from swallowtail.clock import format_moment, system_clock
 from swallowtail.datadir import DataDir, Lock
-from swallowtail.errors import StoreBusyError, StoreError, SwallowtailError, UsageError
+from swallowtail.errors import (
+    StoreBusyError,
+    StoreDamagedError,
+    StoreError,
+    SwallowtailError,
+    UsageError,
+)
 from swallowtail.text import plural
 
 _STDOUT = Path("-")
@@ -55,10 +61,18 @@ def sql(
 
     seconds = max(options.duration("--timeout", timeout).total_seconds(), 0.001)  # 0 is no timer
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
-    with open_access(config, hint=True) as access:
-        staged = access.post("stage-query")
-        with taken(Path(staged["folder"])):
-            answer = ask(staged["store"], staged["registry"], text, limit=limit, seconds=seconds)
+    try:
+        with open_access(config, hint=True) as access:
+            staged = access.post("stage-query")
+            with taken(Path(staged["folder"])):
+                answer = ask(
+                    staged["store"], staged["registry"], text, limit=limit, seconds=seconds
+                )
+    except StoreDamagedError:
+        # The query ran in another process, so whoever holds the store has yet to find out.
+        with open_access(config) as access:
+            access.post("check-store")
+        raise
     rows = answer.rows if as_json else map(_flat, answer.rows)
     print_rows(rows, answer.columns, as_json=as_json, empty="No rows.")
     if answer.cut:
@@ -154,8 +168,8 @@ def _writing(path: Path, *, force: bool, binary: bool) -> Iterator[IO[bytes]]:
         elif path.exists() and not force:
             raise UsageError(f"{path} exists. Name another file, or give --force to replace it.")
         else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path.resolve(), mode=0o600) as out:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with replacing(path.resolve()) as out:
                 yield out
     except BrokenPipeError:
         raise

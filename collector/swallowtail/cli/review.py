@@ -10,6 +10,7 @@ import typer
 from swallowtail.cli import options
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import print_json, say
+from swallowtail.datadir import give_to_owner, write_private
 from swallowtail.errors import UsageError
 
 
@@ -79,9 +80,13 @@ def report(
     if not formats:
         _print(renderers[format or Format.MARKDOWN](review, limit))
     if save:
-        if memory is None:
+        content = msgspec.json.encode(remembered.adding(review.edition))
+        if memory:
+            files.write(memory, content)
+        else:
             config.data_dir.create()
-        files.write(memory_file, msgspec.json.encode(remembered.adding(review.edition)))
+            write_private(memory_file, content)
+            give_to_owner(memory_file, config.data_dir.path)
 
 
 def _format_of(path: Path, asked: Format | None) -> Format:

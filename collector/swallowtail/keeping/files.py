@@ -16,12 +16,14 @@ _GROUP_BYTES = 24 << 20
 
 
 @contextmanager
-def replacing(path: Path, *, mode: int = 0o666, draft: str | None = None) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, mode: int = 0o600, draft: str | None = None) -> Iterator[IO[bytes]]:
     """The file is durable when the block ends. A draft's leading dot hides it from Spark."""
     hidden = path.with_name(f".{draft or secrets.token_hex(8)}.part")
     try:
-        with open(hidden, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(hidden, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             yield file
+            if mode != 0o600:
+                os.fchmod(file.fileno(), mode)
             file.flush()
             os.fsync(file.fileno())
         hidden.replace(path)

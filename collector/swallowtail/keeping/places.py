@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,7 +10,7 @@ from pydantic import SecretStr
 
 from swallowtail.config import Config
 from swallowtail.config.keeping import Archive
-from swallowtail.datadir import sync_folder
+from swallowtail.datadir import PRIVATE_FILES, sync_folder
 from swallowtail.keeping.files import replacing
 
 _PIECE = 1 << 20
@@ -52,9 +53,15 @@ class Folder:
 
     def put(self, name: str, source: Path) -> None:
         path = self._root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
+        self._root.mkdir(0o700, parents=True, exist_ok=True)
+        # Whoever opens the archive's folder to others means to share its files, too.
+        shared = self._root.stat().st_mode & ~PRIVATE_FILES.usual_umask
+        if not path.parent.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.parent.chmod(stat.S_IMODE(shared) | 0o700)
         # The draft's name is fixed, so that the retry after a crash leaves none behind.
-        with source.open("rb") as file, replacing(path, draft=path.stem) as out:
+        mode = shared & 0o066 | 0o600
+        with source.open("rb") as file, replacing(path, mode=mode, draft=path.stem) as out:
             shutil.copyfileobj(file, out, _PIECE)
         sync_folder(self._root)
 

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from typing import Any, NamedTuple
 
-from swallowtail.errors import StoreError, UsageError
+from swallowtail.errors import StoreDamagedError, StoreError, UsageError
+from swallowtail.store.files import is_damage
 from swallowtail.text import one_line
 
 
@@ -37,6 +38,8 @@ def _failure(status: int, complaint: str, seconds: float) -> Exception:
         return StoreError(f"The query took over {seconds:g} s. Narrow it, or raise --timeout.")
     if status < 0 or not complaint:
         return StoreError("The query was ended, probably for lack of memory. Narrow it.")
+    if is_damage(cause := complaint.partition("\n")[0]):
+        return StoreDamagedError("The store", cause)
     shown = "\n".join(map(one_line, complaint.strip().split("\n")))
     return UsageError(shown) if status == 2 else StoreError(shown)
 

@@ -89,7 +89,7 @@ def _salvage(wreck: Wreck, data: DataDir, folder: Path) -> Path:
 
 def _size(missing: int | None) -> str:
     if missing == 0:
-        return "No event was lost. Check the latest acknowledgements and silences."
+        return "No event was lost. Check the latest acknowledgements."
     lost = "an unknown number of events" if missing is None else plural(missing, "event")
     return (
         f"It lost {lost}. What logs and shippers still hold is being read again, and "
@@ -100,7 +100,7 @@ def _size(missing: int | None) -> str:
 def _lost_tables(harm: Harm) -> list[str]:
     remedy = "`swallowtail restore` brings back a backup."
     if harm.is_total:
-        return [f"Nothing of it could be kept, so its alerts and silences are lost too. {remedy}"]
+        return [f"Nothing of it could be kept, so its alerts are lost too. {remedy}"]
     if harm.tables:
         return [f"Rows were lost from these tables: {', '.join(sorted(harm.tables))}. {remedy}"]
     return []

@@ -33,6 +33,7 @@ from swallowtail.store.witness import Announcement, Tally, Testimony
 COUNTERS = {
     "event": "events",
     "alert": "alerts",
+    "news": "alerts",
     "specimen": "specimens",
     "silence": "silences",
     "entry": "timeline",
@@ -56,13 +57,15 @@ class Rewind:
         """Return how many events are missing, or None if nothing recorded how many there were."""
         state = self._tx.state
         self._carry_marks()
-        if self._harm.touches("events", "hourly", "damage"):
+        if self._harm.touches("events", "hourly", "damage", "locks"):
             losses.recount(self._tx, self._feeds_with_expired())
         if self._harm.touches("events", "receipts", "shippers", "shipper_positions"):
             losses.invite_resending(self._tx.rows)
         held = witness.tallies(self._tx.rows)
         missing = self._announce_gaps(held, reason)
         self._set_cursors_back(set(missing), held)
+        for silence in self._known.silences.values():  # one may have begun or been ended since
+            state.silences.put(silence)
         for announcement in self._known.announcements.values():
             self.announce(announcement)
         state.set_mark("rewound", self.id)

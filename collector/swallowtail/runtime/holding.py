@@ -4,14 +4,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 
-from swallowtail.config import Config
 from swallowtail.datadir import DataDir, Lock
-from swallowtail.errors import StoreBusyError, StoreDamagedError
-from swallowtail.keeping.recovery import open_store
+from swallowtail.errors import StoreBusyError
 from swallowtail.logs import log
-from swallowtail.store.database import Store
 
 _SAY_SO_AFTER = 1.0
 _HOPELESS_REPAIRS = 5
@@ -57,7 +53,3 @@ class Repairs:
         self._times.append(time.monotonic())
         is_recent = self._times[-1] - self._times[0] < _HOPELESS_WITHIN
         return len(self._times) == _HOPELESS_REPAIRS and is_recent
-
-
-def replace_damaged(config: Config, error: StoreDamagedError, now: datetime) -> Store:
-    return open_store(config, now)

@@ -1,4 +1,4 @@
-"""Looks after the store in the background: archives, expires events, and frees memory."""
+"""Looks after the store in the background: checks, archives, expires, and frees memory."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ from swallowtail.config import Config
 from swallowtail.errors import SwallowtailError
 from swallowtail.keeping import retention, staging
 from swallowtail.keeping.archive import Archiver
+from swallowtail.keeping.inspection import Inspector
 from swallowtail.logs import log
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.outages import Outage
@@ -49,7 +50,10 @@ class Keeper:
         unarchived = outage("archive", "Events cannot be archived, and stay in the store:")
         undeleted = outage("retention", "Expired events are not being deleted:")
         unopened = outage("reopening", "The store cannot be opened again:")
+        unchecked = outage("store_check", "The store cannot be checked for damage:")
+        self._inspector = Inspector(collector.store)
         self._chores = (
+            _Chore(self._inspect, unchecked),
             _Chore(self._archive, unarchived),
             _Chore(self._expire, undeleted),
             _Chore(self._shed_memory, unopened),
@@ -66,6 +70,10 @@ class Keeper:
             if edited or not (chore.rested and chore.rested <= now < chore.rested + pause):
                 chore.attempt(config, now)
         return any(chore.rested is None for chore in self._chores)
+
+    def _inspect(self, config: Config, now: datetime) -> bool:
+        self._inspector.step(now)
+        return False
 
     def _archive(self, config: Config, now: datetime) -> bool:
         staging.sweep(config.data_dir.path)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from swallowtail.errors import NotFoundError
+from swallowtail.keeping.inspection import inspect
 from swallowtail.keeping.staging import require_room, staged
 from swallowtail.service.calls import Params, Service, call
 from swallowtail.service.listings import Filters, event_filter
@@ -46,6 +47,15 @@ def stage_backup(service: Service, params: Params) -> dict[str, Any]:
     with _staged(service) as folder:
         backup.stage(service.store, service.clock(), folder)
     return {"folder": str(folder)}
+
+
+@call("check-store", changes=True)
+def check_store(service: Service, params: Params) -> dict[str, Any]:
+    """Read the whole store back. Damage is an error here, and the store's holder then mends it."""
+    service.store.shed_memory(at_once=True)  # or blocks would be read from memory
+    for _ in inspect(service.store):
+        pass
+    return {}
 
 
 @call("stage-query", changes=True)

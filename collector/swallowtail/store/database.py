@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from swallowtail.datadir import give_to_owner, sync_folder
+from swallowtail.datadir import PRIVATE_FILES, give_to_owner, sync_folder
 from swallowtail.errors import StoreDamagedError, StoreError
 from swallowtail.model.state import State
 from swallowtail.store.files import explain, is_missing, logs_of
@@ -64,6 +64,8 @@ class Store:
     def _open(self) -> None:
         with self._translated():
             self._refuse_if_missing()
+            if self.path:
+                PRIVATE_FILES.hold(self)
             database = duckdb.connect(str(self.path or ":memory:"), config=SETTINGS)
             try:
                 migrate(database, self.name, self._format)
@@ -74,6 +76,7 @@ class Store:
                 database.close()
                 raise
             self._database, self._uses = database, 0
+            self._inode = self._inode_at_path()
 
     def _refuse_if_missing(self) -> None:
         """DuckDB would start a new store, and delete the log of the old one."""
@@ -82,14 +85,19 @@ class Store:
             if has_traces or self._witness.testimony():
                 raise StoreDamagedError(self.name, "its file is empty or has been deleted")
 
-    def shed_memory(self) -> None:
+    def shed_memory(self, *, at_once: bool = False) -> None:
         """Close DuckDB and open it again, if it has been used enough and nobody is reading."""
         with self._writing, self._lending:
-            if self.path and self._uses >= REOPEN_AFTER and not self._open_readers:
+            # DuckDB would go on writing to a file that was deleted, and only opening shows that.
+            is_due = at_once or self._uses >= REOPEN_AFTER or self._inode != self._inode_at_path()
+            if self.path and is_due and not self._open_readers:
                 state = self._state
                 self.close()
                 self._open()
                 self._state = state
+
+    def _inode_at_path(self) -> int | None:
+        return self.path.stat().st_ino if self.path and self.path.exists() else None
 
     @contextmanager
     def transaction(self) -> Iterator[WitnessedTransaction]:
@@ -191,6 +199,7 @@ class Store:
                     with suppress(StoreError):  # domain: info - a query will meet it again
                         self._witness.note_damage(self.damage.cause)
                 self._witness.close()
+            PRIVATE_FILES.release(self)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

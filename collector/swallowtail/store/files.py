@@ -29,9 +29,13 @@ def explain(name: str, error: duckdb.Error) -> StoreError:
         return StoreBusyError(f"Another program has {name} open. Close it, and try again.")
     if _NEWER_DUCKDB.search(cause):
         return too_new(name, "of a newer DuckDB")
-    if _DAMAGE.match(cause):
+    if is_damage(cause):
         return StoreDamagedError(name, cause)
     return StoreError(f"{name}: {cause}")
+
+
+def is_damage(message: str) -> bool:
+    return _DAMAGE.match(message) is not None
 
 
 def logs_of(store: Path) -> list[Path]:

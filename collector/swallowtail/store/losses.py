@@ -67,7 +67,12 @@ def recount(tx: Transaction, feeds_with_expired: Collection[str]) -> None:
     rows = tx.rows
     rows.tuples(_HOURS_TO_KEEP, list(feeds_with_expired))
     rows.tuples(f"DELETE FROM hourly WHERE {_NOT_KEPT.format(table='hourly', time='hour')}")
-    rows.tuples(f"DELETE FROM damage WHERE {_NOT_KEPT.format(table='damage', time='minute')}")
+    # These rows are emptied and not deleted, so that each goes on naming its specimen.
+    emptied = "SET events = 0, placed = false WHERE"
+    rows.tuples(f"UPDATE damage {emptied} {_NOT_KEPT.format(table='damage', time='minute')}")
+    rows.tuples(
+        f"UPDATE locks {emptied} date_trunc('hour', minute) NOT IN (SELECT hour FROM kept_hours)"
+    )
     tx.roll_up(f"(FROM events WHERE {_NOT_KEPT.format(table='events', time='time')})", damage=True)
     expired = rows.value(
         "SELECT (SELECT coalesce(sum(events), 0) FROM hourly) "

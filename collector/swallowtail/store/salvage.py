@@ -16,7 +16,6 @@ from swallowtail.errors import StoreDamagedError
 from swallowtail.store import migrations, tables
 from swallowtail.store.database import SETTINGS
 from swallowtail.store.files import explain, is_missing, logs_of
-from swallowtail.store.quoting import quoted
 from swallowtail.store.rows import Rows
 from swallowtail.store.streams import batches
 
@@ -74,7 +73,7 @@ class Wreck:
         """Yield the rows that can be read, as Arrow batches, and note those that cannot."""
         assert self._rows is not None
         try:
-            end = self._rows.value(f"SELECT coalesce(max(rowid) + 1, 0) FROM {quoted(table)}")
+            end = tables.end_of(self._rows, table)
         except duckdb.Error:  # domain: info - the harm is announced
             self.harm.tables.add(table)
             return
@@ -82,7 +81,7 @@ class Wreck:
             yield from self._read_range(self._rows, table, start, _STRIDE)
 
     def _read_range(self, rows: Rows, table: str, start: int, length: int) -> Iterator[Any]:
-        sql = f"FROM {quoted(table)} WHERE rowid >= {start} AND rowid < {start + length}"
+        sql = tables.part_of(table, range(start, start + length))
         try:
             found = [batch for batch in batches(rows, sql) if batch.num_rows]
         except duckdb.Error:  # domain: info - the harm is announced

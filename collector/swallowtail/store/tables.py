@@ -89,6 +89,15 @@ def inconsistencies(rows: Rows) -> list[str]:
     return [f"{what}: {number:,}" for what, number in found if number > 0]
 
 
-def scan(rows: Rows, table: str) -> None:
+def end_of(rows: Rows, table: str) -> int:
+    """Return a number above every row id in the table."""
+    return int(rows.value(f"SELECT coalesce(max(rowid) + 1, 0) FROM {quoted(table)}"))
+
+
+def part_of(table: str, rowids: range) -> str:
+    return f"FROM {quoted(table)} WHERE rowid >= {rowids.start} AND rowid < {rowids.stop}"
+
+
+def scan(rows: Rows, table: str, rowids: range = range(1 << 62)) -> None:
     """Read every value, so that DuckDB checks each block's checksum."""
-    rows.tuples(f"SELECT max(hash(*COLUMNS(*))) FROM {quoted(table)}")
+    rows.tuples(f"SELECT max(hash(*COLUMNS(*))) {part_of(table, rowids)}")

@@ -1,7 +1,7 @@
 """A small record, outside DuckDB, of what the store holds. Losses are measured against it.
 
 It is written after each commit and before any sender is answered, so it knows of all work that
-was acknowledged. It has counts and positions, and none of the events' text.
+was acknowledged. It has counts, positions and silences, and none of the events' text.
 """
 
 import secrets
@@ -21,7 +21,7 @@ from swallowtail.alerting.rules.health import DAMAGED_STORE
 from swallowtail.datadir import give_to_owner
 from swallowtail.errors import StoreError
 from swallowtail.logs import log
-from swallowtail.model.alerts import Alert
+from swallowtail.model.alerts import Alert, Silence
 from swallowtail.model.batch import Batch
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State
@@ -29,7 +29,7 @@ from swallowtail.store.rows import Rows, aware
 from swallowtail.store.transaction import Transaction
 
 _COMMIT = "commit"  # the mark
-_COPIED = ("marks", "gaps", "ledgers", "sources")  # tables of the state
+_COPIED = ("marks", "gaps", "ledgers", "sources", "silences")  # tables of the state
 _SETUP = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
@@ -101,6 +101,7 @@ class Testimony(Struct):
     gaps: dict[str, Gap] = field(default_factory=dict)
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     sources: dict[str, SourceState] = field(default_factory=dict)
+    silences: dict[str, Silence] = field(default_factory=dict)
     cursors: dict[str, Cursor] = field(default_factory=dict)
     tallies: dict[str, Tally] = field(default_factory=dict)
     announcements: dict[str, Announcement] = field(default_factory=dict)
@@ -223,6 +224,7 @@ class Witness:
         counts, tables = tallies(rows), dict(state.tables())
         facts = _facts("tallies", counts.values())
         facts |= _facts("cursors", rows.load(Cursor, "FROM cursors"))
+        facts |= _facts("silences", rows.load(Silence, "FROM silences"))  # the ended ones too
         facts |= _announcements(state.open_alerts("pipeline"))
         for kind in _COPIED:
             facts |= _facts(kind, tables[kind])
