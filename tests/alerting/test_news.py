@@ -234,7 +234,9 @@ def test_a_restore_does_not_bring_back_an_acknowledgement_that_had_ended(world, 
 def test_a_page_is_closed_though_the_collector_has_moved(world, pager):
     world.log(LOUD)
     settle(world)
-    world.configure(SETTINGS + pager.settings + '[dashboard]\npublic_url = "https://st.example.com"')
+    world.configure(
+        SETTINGS + pager.settings + '[dashboard]\npublic_url = "https://st.example.com"'
+    )
     world.restart()
     enter("resolved", world, pager)
     assert list(pager.pages.values()) == ["resolved"]
