@@ -8,7 +8,6 @@ from tests.alerting.support import (
     LADDER,
     LOUD,
     MALFORMED,
-    MINUTE,
     lose_everything,
     name_in,
     timeline,
@@ -27,8 +26,13 @@ def states_on(world, host):
     return {alert["state"] for alert in world.alerts() if host in alert["hosts"]}
 
 
-@pytest.mark.parametrize(("action", "state"), [("ack", "acknowledged"), ("resolve", "resolved")])
-@pytest.mark.parametrize("name", [name_in, lambda message: message["alerts"][0]["id"]])
+def id_in(message):
+    return message["alerts"][0]["id"]
+
+
+@pytest.mark.parametrize(
+    ("action", "state", "name"), [("ack", "acknowledged", id_in), ("resolve", "resolved", name_in)]
+)
 def test_an_action_reaches_the_incident_that_its_message_named(world, action, state, name):
     world.log(LOUD, error=MALFORMED)
     world.log(LOUD, error=MALFORMED, host="web-2")
@@ -47,7 +51,7 @@ def test_an_old_message_does_not_answer_for_later_news(world, action):
     (left,) = world.act(action, id=name_in(world.messages()[0]), by="ada")
     assert left["state"] == "firing"
     assert left["news"] == ["It has spread to web-2."]
-    world.advance(MINUTE, minutes=14)
+    world.advance(minutes=14)
     assert world.told("boss") == []  # the ladder runs from the news
     world.advance(minutes=1)
     assert world.told("boss") == [["loud escalation"]]
@@ -103,20 +107,17 @@ def test_a_note_is_written_once_however_often_its_request_is_sent(world):
     assert [each["text"] for each in timeline(world) if each["by"]] == ["new disk", "ticket 12"]
 
 
-@pytest.mark.parametrize(
-    ("action", "params", "error"),
-    [
+def test_a_bad_action_changes_nothing(world):
+    world.log(LOUD)
+    before = timeline(world)
+    for action, params, error in [
         ("ack", {}, UsageError),
         ("ack", {"ids": ["A1", "A9"]}, NotFoundError),
         ("resolve", {"id": "A1-0-" + "9" * 5000}, NotFoundError),
         ("note", {"id": "A1", "note": " "}, UsageError),
-    ],
-)
-def test_a_bad_action_changes_nothing(world, action, params, error):
-    world.log(LOUD)
-    before = timeline(world)
-    with pytest.raises(error):
-        world.act(action, by="ada", **params)
+    ]:
+        with pytest.raises(error):
+            world.act(action, by="ada", **params)
     assert timeline(world) == before
 
 

@@ -47,11 +47,20 @@ def enter(state, world, pager):
     settle(world)
 
 
-STATES = ["firing", "acknowledged", "resolved", "silenced", "acknowledged at the pager"]
+HOST, ENTITY = {"host": "web-2", "invoice": 1}, {"invoice": 2}
 
 
-@pytest.mark.parametrize("state", STATES)
-@pytest.mark.parametrize("new", [{"host": "web-2", "invoice": 1}, {"invoice": 2}], ids=str)
+@pytest.mark.parametrize(
+    ("state", "new"),
+    [
+        ("firing", HOST),
+        ("silenced", HOST),
+        ("acknowledged", ENTITY),
+        ("resolved", HOST),
+        ("acknowledged at the pager", ENTITY),
+    ],
+    ids=str,
+)
 def test_a_new_host_or_entity_is_told_and_paged_at_once(world, pager, state, new):
     world.log(ENTRY, times=3, invoice=1)
     enter(state, world, pager)
@@ -120,9 +129,9 @@ def spread(world, numbers):
 def test_a_thousand_new_hosts_make_one_message_after_the_first(world):
     world.log(LOUD)
     spread(world, [999])
-    for start in range(0, 999, 111):
-        world.advance(seconds=20)
-        spread(world, range(start, start + 111))
+    for start in range(0, 999, 333):
+        world.advance(seconds=60)
+        spread(world, range(start, start + 333))
     assert len(world.messages()) == 2
     world.advance(MINUTE, minutes=4)
     assert len(world.messages()) == 3

@@ -127,3 +127,14 @@ def test_log_text_is_marked_as_such_and_holds_no_control_characters():
     for part in (part for parts in message.paragraphs for part in parts):
         assert part.text.replace("\n", "").isprintable()
         assert part.is_log_text or "everyone" not in part.text
+
+
+def test_the_shortest_wording_fits_with_news_and_a_ref():
+    text = "🦋" * 3000
+    alerts = [
+        filled(text, number, many=300, incident="S1", news=[text], ref=f"A{number}-3fa9c1-{number}")
+        for number in (17, 18)
+    ]
+    message = compose(notice(*alerts), lambda _: False)
+    assert len(message.text.encode("utf-16-le")) // 2 <= 2000
+    assert message.text.endswith("swallowtail ack A17-3fa9c1-18")

@@ -17,6 +17,7 @@ from swallowtail.model.state import State
 Items = list[tuple[Alert, Reason]]
 
 _FULL_REPORTS = 20  # in a longer notice the rest go without their tracebacks
+_WINDOWS = (COALESCING, storms.IN_STORM)
 
 
 def dispatch(context: Context, reading: Reading) -> None:
@@ -36,10 +37,15 @@ def dispatch(context: Context, reading: Reading) -> None:
             _send(context, owner, _with_incidents(context, items), catch_up)
 
 
+def waiting_for_a_window(state: State) -> list[Alert]:
+    """Return the alerts whose notices will go out within a storm window, if anything runs."""
+    return [alert for alert in state.open_alerts() if alert.withheld in _WINDOWS]
+
+
 def _withhold(context: Context, alert: Alert, verdict: Verdict) -> None:
     agenda, why = context.state.derived(Agenda), verdict.withheld
     agenda.look_again(alert, verdict.until)
-    if why in (COALESCING, storms.IN_STORM):
+    if why in _WINDOWS:
         agenda.hold(alert)
     if why != alert.withheld:
         alert.withheld = why
