@@ -82,7 +82,7 @@ def _affected(context: Context, unplaced: list[Damage], quiet: timedelta) -> dic
     state = context.state
     ids = context.history.damage.beside_unnamed(quiet)
     ids.update(each.specimen for each in unplaced if each.specimen)
-    found = {id: state.specimens.rows[id] for id in ids}
+    found = {each.id: each for each in map(state.specimens.get, ids) if each}
     involved: list[Damage | Specimen] = [*unplaced, *found.values()]
     places: dict[Place, list[Damage | Specimen]] = defaultdict(list)
     for each in involved:

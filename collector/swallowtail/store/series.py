@@ -95,6 +95,7 @@ _AS_SERIES = """
 SELECT * FROM (
     SELECT key, kind, name, any_value(tag) AS tag, max(last_failure) AS last_seen,
         max(known_from) AS known_from, any_value(peers) AS peers, max(members) AS members,
+        min(hash(host, service, version)) <> max(hash(host, service, version)) AS has_parts,
         list(DISTINCT feed) FILTER (feed IS NOT NULL) AS feeds,
         list(DISTINCT host) FILTER (is_recent) AS hosts,
         list(DISTINCT service) FILTER (is_recent) AS services
@@ -181,6 +182,9 @@ WITH {_COUNTED}, {_PLACES}, own AS (
 
 
 def wholes(rows: Rows, now: datetime, also: Collection[str], fewest_days: int) -> list[Series]:
+    recent = "SELECT count(*) FROM hourly WHERE hour >= ? AND failures > 0"
+    if not also and not rows.value(recent, now - RECENT):
+        return []  # the real query takes far longer to plan than this one to run
     found = rows.dicts(_WHOLES, *_times(now), as_json(list(also)), fewest_days)
     return [_series(row, WHOLE) for row in found]
 
@@ -239,4 +243,5 @@ def _series(row: Row, scope: Scope) -> Series:
         known_from=row["known_from"],
         peers=row["peers"],
         members=row["members"],
+        has_parts=row["has_parts"],
     )

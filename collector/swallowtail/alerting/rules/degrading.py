@@ -42,7 +42,10 @@ def review(context: Context, wholes: list[Series], assessor: Assessor) -> None:
     if not judged:
         return
     kept = [(key, scope) for key, scopes in held.items() for scope in scopes if scope != WHOLE]
-    parts = [each for each in context.history.rising_parts(context.now, kept) if each.key in judged]
+    parts = []
+    if kept or any(each.has_parts for each in judged.values()):
+        rising = context.history.rising_parts(context.now, kept)
+        parts = [each for each in rising if each.key in judged]
     findings = _assess(context, [*judged.values(), *parts], held, assessor)
     for key, whole in judged.items():
         was_held = held.get(key, {})
