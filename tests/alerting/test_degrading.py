@@ -66,6 +66,15 @@ def test_one_host_of_twelve_goes_from_two_to_ten_an_hour(world, fleet):
     assert world.alert("degrading")["state"] == "resolved"
 
 
+def test_a_rise_on_every_host_is_not_put_down_to_a_release_that_was_long_out(world, fleet):
+    fleet.run(2 * 24, USUAL, dict.fromkeys(HOSTS, "0.9"))
+    fleet.run(3 * 24, USUAL)
+    fleet.run(6, dict.fromkeys(HOSTS, 10))
+    alert = world.alert("degrading")
+    assert alert["summary"].endswith("x its usual rate")
+    assert set(alert["hosts"]) == set(HOSTS)
+
+
 def test_a_second_host_joins_the_same_alert(world, fleet):
     fleet.run(5 * 24, USUAL)
     fleet.run(6, USUAL | {"web-7": 10})
@@ -76,7 +85,7 @@ def test_a_second_host_joins_the_same_alert(world, fleet):
 def test_a_release_on_a_few_hosts_is_set_against_what_those_hosts_ran_before(world, fleet):
     fleet.run(7 * 24, USUAL)
     canaries = HOSTS[:3]
-    fleet.run(16, USUAL | dict.fromkeys(canaries, 4.5), dict.fromkeys(canaries, "2.0"))
+    fleet.run(20, USUAL | dict.fromkeys(canaries, 5), dict.fromkeys(canaries, "2.0"))
     alert = world.alert("degrading")
     assert alert["summary"].endswith("in release 2.0")
     assert alert["hosts"] == canaries

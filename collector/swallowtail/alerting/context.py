@@ -54,14 +54,16 @@ class History(Protocol):
     @property
     def damage(self) -> DamageLog: ...
 
-    def series(self, now: datetime, also: Collection[str], fewest_days: int) -> list[Series]:
+    def series(self, now: datetime, also: Collection[str], fewest: int) -> list[Series]:
         """Return the whole series of the keys in `also`, and of those that could raise an alert.
 
-        These have failed recently, and more than a handful of times or on `fewest_days` days.
+        These have failed recently, and at least `fewest` times in the history.
         """
 
-    def rising_parts(self, now: datetime, also: Collection[tuple[str, Scope]]) -> list[Series]:
-        """Return each host, service and release on which a key may be rising, and `also`."""
+    def rising_parts(
+        self, now: datetime, keys: Collection[str], also: Collection[tuple[str, Scope]]
+    ) -> list[Series]:
+        """Return each host, service and release on which one of `keys` may be up, and `also`."""
 
     def narrowed(self, now: datetime, key: str, scope: Scope) -> Series | None:
         """Return one series, or None if it has had no event in the history."""

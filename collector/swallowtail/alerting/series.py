@@ -45,4 +45,5 @@ class Series(Struct, kw_only=True):
     known_from: int = 0  # the epoch hour before which its scope may not have existed
     peers: int = 0  # for a part, how many hosts, services and releases its tag is tested on
     members: int = 1  # for a release, how many hosts have run it
+    released: int | None = None  # for a release, the epoch hour of its first event
     has_parts: bool = False  # whether its failures differ in host, service or version

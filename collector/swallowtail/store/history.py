@@ -20,11 +20,13 @@ class StoredHistory:
         self._rows = rows
         self.damage = StoredDamage(rows, writer or (lambda: rows))
 
-    def series(self, now: datetime, also: Collection[str], fewest_days: int) -> list[Series]:
-        return hourly.wholes(self._rows, now, also, fewest_days)
+    def series(self, now: datetime, also: Collection[str], fewest: int) -> list[Series]:
+        return hourly.wholes(self._rows, now, also, fewest)
 
-    def rising_parts(self, now: datetime, also: Collection[tuple[str, Scope]]) -> list[Series]:
-        return hourly.rising_parts(self._rows, now, also)
+    def rising_parts(
+        self, now: datetime, keys: Collection[str], also: Collection[tuple[str, Scope]]
+    ) -> list[Series]:
+        return hourly.rising_parts(self._rows, now, keys, also)
 
     def narrowed(self, now: datetime, key: str, scope: Scope) -> Series | None:
         return hourly.narrowed(self._rows, now, key, scope)

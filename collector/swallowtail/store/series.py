@@ -8,7 +8,8 @@ from collections.abc import Collection
 from datetime import datetime
 
 from swallowtail.alerting.context import epoch_hour
-from swallowtail.alerting.series import FEWEST_FAILURES, HISTORY, RECENT, WHOLE, Scope, Series
+from swallowtail.alerting.series import HISTORY, RECENT, WHOLE, Scope, Series
+from swallowtail.store import releases
 from swallowtail.store.rows import Row, Rows, as_json
 
 # Every query takes the start of the history as $1, and the start of what is recent as $2.
@@ -16,155 +17,48 @@ from swallowtail.store.rows import Row, Rows, as_json
 _COUNTED = """
 counted AS NOT MATERIALIZED (
     SELECT coalesce(tag, fingerprint) AS key, tag, epoch_ms(hour) // 3600000 AS hour, host, service,
-        version, feed, failures, last_failure, hourly.hour >= $2 AND failures > 0 AS is_recent
+        version, feed, failures, last_failure
     FROM hourly WHERE hourly.hour >= $1
     UNION ALL
-    SELECT key, NULL, epoch_ms(minute) // 3600000, host, service, version, NULL,
-        -events, NULL, false
+    SELECT key, NULL, epoch_ms(minute) // 3600000, host, service, version, NULL, -events, NULL
     FROM locks WHERE specimen IS NOT NULL AND key IS NOT NULL AND minute >= $1
 )"""
-# A release has a baseline from its first hour, because it inherits a history. Where it took over
-# from earlier releases on a host, it inherits theirs. On a new host it inherits that of another
-# host of its service: the busiest first, so as to err towards calm. Where it runs beside another
-# release, its share of the work is unknown, and it has only its own history.
-_RELEASES = """
-runs AS (
-    SELECT *, row_number() OVER in_order = 1 AS is_new_host,
-        coalesce(max(last) OVER earlier <= first_hour + 1, false) AS took_over,
-        min(first_hour) OVER in_order AS host_first_hour,
-        max(last) OVER (PARTITION BY host, service) AS host_last_hour
-    FROM (
-        SELECT host, service, version, epoch_ms(min(hour)) // 3600000 AS first_hour,
-            min(first_seen) AS first, epoch_ms(max(hour)) // 3600000 AS last, sum(events) AS events
-        FROM hourly WHERE hour >= $1 AND version IS NOT NULL GROUP BY host, service, version
+_AMONG_KEYS = """key IN (SELECT unnest(from_json($3, '["VARCHAR"]')))"""
+
+
+def _as_series(having: str = "true") -> str:
+    """Return the end of a query. Its `wanted` has the rows of each `key`, `kind` and `name`."""
+    return f""", about AS MATERIALIZED (
+        SELECT key, kind, name, any_value(tag) AS tag, max(last_failure) AS last_seen,
+            max(known_from) AS known_from, max(members) AS members, max(peers) AS peers,
+            min(released) AS released,
+            count(DISTINCT (host, service, version)) > 1 AS has_parts,
+            list(DISTINCT feed) FILTER (feed IS NOT NULL) AS feeds,
+            list(DISTINCT host) FILTER (last_failure >= $2) AS hosts,
+            list(DISTINCT service) FILTER (last_failure >= $2) AS services
+        FROM (
+            SELECT * EXCLUDE (hour, failures, last_failure), sum(failures) AS failures,
+                max(last_failure) AS last_failure
+            FROM wanted GROUP BY ALL
+        ) GROUP BY key, kind, name HAVING {having}
     )
-    WINDOW in_order AS (PARTITION BY host, service ORDER BY first, version),
-        earlier AS (in_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-), versions AS (
-    SELECT service, version, min(first_hour) AS began, count(*) AS members,
-        bool_or(last = host_last_hour AND last >= epoch_ms($2) // 3600000) AS is_current
-    FROM runs GROUP BY service, version
-), stand_ins AS (
-    SELECT v.service, v.version, host, host_first_hour, count(*) OVER of_version AS stand_ins,
-        row_number() OVER (of_version ORDER BY sum(events) DESC, host) - 1 AS place
-    FROM versions v JOIN runs r ON r.service = v.service AND r.version <> v.version
-        AND r.first_hour < v.began AND r.last >= v.began - 1
-    GROUP BY v.service, v.version, host, host_first_hour
-    WINDOW of_version AS (PARTITION BY v.service, v.version)
-), heirs AS (
-    SELECT r.host, r.service, r.version, members, is_current,
-        if(took_over, r.host, s.host) AS inherits_from,
-        if(took_over, first_hour + 1, first_hour) AS inherits_until,
-        max(if(took_over, r.host_first_hour, coalesce(s.host_first_hour, first_hour)))
-            OVER (PARTITION BY r.version) AS known_from
-    FROM (
-        SELECT *, row_number() OVER (
-            PARTITION BY service, version, is_new_host ORDER BY first, host
-        ) - 1 AS place FROM runs
-    ) r JOIN versions USING (service, version)
-    LEFT JOIN stand_ins s ON r.is_new_host AND s.service = r.service AND s.version = r.version
-        AND s.place = r.place % s.stand_ins
-), releases AS MATERIALIZED (
-    SELECT *, host AS source, false AS inherited FROM heirs UNION ALL
-    SELECT *, inherits_from, true FROM heirs WHERE inherits_from IS NOT NULL
-)"""
-# The counted rows `c` of each release `r`. What it inherited is its history, but not its failure.
-_IN_RELEASES = """
-SELECT c.* REPLACE (
-    r.host AS host, r.version AS version, is_recent AND NOT inherited AS is_recent,
-    if(inherited, NULL, last_failure) AS last_failure
-), known_from, members
-FROM {counted} c JOIN releases r ON r.source = c.host AND r.service = c.service
-WHERE if(inherited, c.version <> r.version AND c.hour < inherits_until, c.version = r.version)
-"""
-# A host or a service that shares its feed with others may have joined it at any time, so the hours
-# before its first event are unknown. One that has a feed to itself was watched with that feed.
-_FIRST_HOURS = """
-{column}s AS (
-    SELECT {column}, min(if(shared, first_hour, 0)) AS known_from FROM (
-        SELECT {column}, epoch_ms(min(hour)) // 3600000 AS first_hour,
-            count(*) OVER (PARTITION BY feed) > 1 AS shared
-        FROM hourly GROUP BY feed, {column}
-    ) GROUP BY {column}
-)"""
-_PLACES = ",".join(
-    [_RELEASES, _FIRST_HOURS.format(column="host"), _FIRST_HOURS.format(column="service")]
-)
-# `wanted` holds the rows of each series, which a `key`, a `kind` and a `name` identify.
-_AS_SERIES = """
-SELECT * FROM (
-    SELECT key, kind, name, any_value(tag) AS tag, max(last_failure) AS last_seen,
-        max(known_from) AS known_from, any_value(peers) AS peers, max(members) AS members,
-        min(hash(host, service, version)) <> max(hash(host, service, version)) AS has_parts,
-        list(DISTINCT feed) FILTER (feed IS NOT NULL) AS feeds,
-        list(DISTINCT host) FILTER (is_recent) AS hosts,
-        list(DISTINCT service) FILTER (is_recent) AS services
-    FROM wanted GROUP BY key, kind, name
-) JOIN (
-    SELECT key, kind, name, list(hour) AS hours, list(failures) AS failures FROM (
-        SELECT key, kind, name, hour, sum(failures)::BIGINT AS failures FROM wanted GROUP BY ALL
-    ) GROUP BY key, kind, name
-) USING (key, kind, name) ORDER BY key, kind, name
-"""
-# Most untagged fingerprints fail once or twice, which neither rule can fire for.
+    FROM about JOIN (
+        SELECT key, kind, name, list(hour) AS hours, list(failures) AS failures FROM (
+            SELECT key, kind, name, hour, sum(failures)::BIGINT AS failures FROM wanted GROUP BY ALL
+        ) SEMI JOIN about USING (key, kind, name) GROUP BY key, kind, name
+    ) USING (key, kind, name) ORDER BY key, kind, name
+    """
+
+
 _WHOLES = f"""
 WITH {_COUNTED}, wanted AS NOT MATERIALIZED (
-    SELECT *, '' AS kind, '' AS name, 0 AS known_from, 0 AS peers, 1 AS members
-    FROM counted SEMI JOIN (
-        SELECT key FROM counted WHERE failures > 0 GROUP BY key
-        HAVING key IN (SELECT unnest(from_json($3, '["VARCHAR"]'))) OR (
-            bool_or(is_recent)
-            AND (sum(failures) >= {FEWEST_FAILURES} OR count(DISTINCT hour // 24) >= $4)
-        )
-    ) USING (key) WHERE failures <> 0
-) {_AS_SERIES}
-"""
-# A fleet has far more parts than tags, so only those that are up at all reach the real test.
-# Each stretch is set against the same hours of earlier days, which cancels the daily cycle.
-_IS_UP = """(
-    sum(if({now}, failures, 0)) - {usual} >= greatest(5, 2 * sqrt({usual}), 0.15 * {usual})
-)"""
-_USUAL = """(
-    greatest(sum(if({then}, failures, 0)), 0) * {days} / greatest(max(age) // 24 + 1 - {days}, 1)
-)"""
-_RISING = " OR ".join(
-    _IS_UP.format(now=now, usual=_USUAL.format(then=then, days=days))
-    for now, then, days in (
-        ("age < 6", "age >= 24 AND age % 24 < 6", 1),
-        ("age < 24", "age >= 24", 1),
-        ("age < 168", "age >= 168", 7),
-    )
-)
-_HELD = as_json([dict.fromkeys(("key", "kind", "name"), "VARCHAR")])
-_PARTS = f"""
-WITH {_COUNTED}, {_PLACES}, held AS (
-    SELECT unnest(from_json($3, '{_HELD}'), max_depth := 2)
-), failing AS NOT MATERIALIZED (
-    SELECT *, $4 - hour AS age FROM counted WHERE failures <> 0 AND hour <= $4
-), parts AS NOT MATERIALIZED (
-    SELECT failing.*, known_from, 1 AS members, 'host' AS kind, host AS name
-    FROM failing JOIN hosts USING (host)
-    UNION ALL
-    SELECT failing.*, known_from, 1, 'service', service FROM failing JOIN services USING (service)
-    UNION ALL
-    SELECT *, 'version', version FROM (
-        {_IN_RELEASES.format(counted="failing")}
-        AND (is_current OR r.version IN (SELECT name FROM held WHERE kind = 'version'))
-    )
-), chosen AS MATERIALIZED (
-    SELECT key, kind, name, peers FROM (
-        SELECT key, kind, name, sum(failures) AS total, {_RISING} AS is_rising,
-            count(*) OVER (PARTITION BY key) AS peers
-        FROM parts GROUP BY key, kind, name
-    ) JOIN (SELECT key, sum(failures) AS whole FROM failing GROUP BY key) USING (key)
-    WHERE (is_rising AND total <> whole)
-        OR (key, kind, name) IN (SELECT (key, kind, name) FROM held)
-), wanted AS MATERIALIZED (
-    FROM parts JOIN chosen USING (key, kind, name)
-) {_AS_SERIES}
+    SELECT *, '' AS kind, '' AS name, 0 AS known_from, 1 AS members, NULL AS released,
+        0 AS peers
+    FROM counted WHERE failures <> 0
+) {_as_series(f"{_AMONG_KEYS} OR (last_seen >= $2 AND sum(failures) >= $4)")}
 """
 _NARROWED = f"""
-WITH {_COUNTED}, {_PLACES}, own AS (
+WITH {_COUNTED}, {releases.TABLES}, own AS (
     FROM counted WHERE key = $3
 ), wanted AS (
     SELECT c.* REPLACE (greatest(
@@ -173,29 +67,87 @@ WITH {_COUNTED}, {_PLACES}, own AS (
         if($5::VARCHAR IS NULL, 0, services.known_from)
     ) AS known_from), '' AS kind, '' AS name, 0 AS peers
     FROM (
-        SELECT *, 0 AS known_from, 1 AS members FROM own WHERE $6::VARCHAR IS NULL UNION ALL
-        {_IN_RELEASES.format(counted="own")} AND r.version = $6
+        SELECT *, 0 AS known_from, 1 AS members, NULL AS released
+        FROM own WHERE $6::VARCHAR IS NULL UNION ALL
+        {releases.rows_of_releases("own")} AND r.version = $6
     ) c JOIN hosts USING (host) JOIN services USING (service)
     WHERE ($4 IS NULL OR c.host = $4) AND ($5 IS NULL OR c.service = $5)
-) {_AS_SERIES}
+) {_as_series()}
 """
 
 
-def wholes(rows: Rows, now: datetime, also: Collection[str], fewest_days: int) -> list[Series]:
+def _by_part(counted: str) -> str:
+    """Return a query that has each row of `counted` under its host, service and releases."""
+    return f"""
+    SELECT c.*, known_from, 1 AS members, NULL AS released, 'host' AS kind, host AS name
+    FROM {counted} c JOIN hosts USING (host)
+    UNION ALL
+    SELECT c.*, known_from, 1, NULL, 'service', service
+    FROM {counted} c JOIN services USING (service)
+    UNION ALL
+    SELECT *, 'version', version FROM (
+        {releases.rows_of_releases(counted)}
+        AND (is_current OR r.version IN (SELECT name FROM held WHERE kind = 'version'))
+    )
+    """
+
+
+def _is_up(latest: str, before: str, days: int) -> str:
+    """Return a test of whether the failures of the latest days are up at all on those before."""
+    days_before = f"greatest(($5 - min(hour)) // 24 + 1 - {days}, 1)"
+    usual = f"(greatest(sum({before}), 0) * {days} / {days_before})"
+    return f"sum({latest}) - {usual} >= greatest(5, 2 * sqrt({usual}), 0.15 * {usual})"
+
+
+# A fleet has far more parts than tags, so only those that are up at all reach the real test.
+# Each stretch is set against the same hours of earlier days, which cancels the daily cycle.
+_HELD = as_json([dict.fromkeys(("key", "kind", "name"), "VARCHAR")])
+_PARTS = f"""
+WITH {_COUNTED}, {releases.TABLES}, held AS (
+    SELECT unnest(from_json($4, '{_HELD}'), max_depth := 2)
+), sums AS MATERIALIZED (
+    SELECT key, host, service, version, min(hour) AS hour, NULL AS last_failure,
+        sum(failures) AS total,
+        sum(if($5 - hour < 6, failures, 0)) AS in_hours,
+        sum(if(($5 - hour) % 24 < 6, failures, 0)) AS at_those_hours,
+        sum(if($5 - hour < 24, failures, 0)) AS in_day,
+        sum(if($5 - hour < 168, failures, 0)) AS in_week
+    FROM counted WHERE failures <> 0 AND hour <= $5 GROUP BY key, host, service, version
+), chosen AS MATERIALIZED (
+    SELECT key, kind, name, peers FROM (
+        SELECT key, kind, name, sum(total) AS total, count(*) OVER (PARTITION BY key) AS peers,
+            {_is_up("in_hours", "at_those_hours - in_hours", 1)}
+            OR {_is_up("in_day", "total - in_day", 1)}
+            OR {_is_up("in_week", "total - in_week", 7)} AS is_up
+        FROM ({_by_part("sums")}) GROUP BY key, kind, name
+    ) JOIN (SELECT key, sum(total) AS whole FROM sums GROUP BY key) USING (key)
+    WHERE (is_up AND total <> whole AND {_AMONG_KEYS})
+        OR (key, kind, name) IN (SELECT (key, kind, name) FROM held)
+), of_chosen AS NOT MATERIALIZED (
+    FROM counted SEMI JOIN chosen USING (key) WHERE failures <> 0
+), wanted AS MATERIALIZED (
+    FROM ({_by_part("of_chosen")}) JOIN chosen USING (key, kind, name)
+) {_as_series()}
+"""
+
+
+def wholes(rows: Rows, now: datetime, also: Collection[str], fewest: int) -> list[Series]:
     recent = "SELECT count(*) FROM hourly WHERE hour >= ? AND failures > 0"
     if not also and not rows.value(recent, now - RECENT):
         return []  # the real query takes far longer to plan than this one to run
-    found = rows.dicts(_WHOLES, *_times(now), as_json(list(also)), fewest_days)
+    found = rows.dicts(_WHOLES, *_times(now), as_json(list(also)), fewest)
     return [_series(row, WHOLE) for row in found]
 
 
-def rising_parts(rows: Rows, now: datetime, also: Collection[tuple[str, Scope]]) -> list[Series]:
+def rising_parts(
+    rows: Rows, now: datetime, keys: Collection[str], also: Collection[tuple[str, Scope]]
+) -> list[Series]:
     held = [
         {"key": key, "kind": kind, "name": name}
         for key, scope in also
         for kind, name in scope.names.items()
     ]
-    found = rows.dicts(_PARTS, *_times(now), as_json(held), epoch_hour(now))
+    found = rows.dicts(_PARTS, *_times(now), as_json(list(keys)), as_json(held), epoch_hour(now))
     return [_series(row, Scope(**{row["kind"]: row["name"]})) for row in found]
 
 
@@ -243,5 +195,6 @@ def _series(row: Row, scope: Scope) -> Series:
         known_from=row["known_from"],
         peers=row["peers"],
         members=row["members"],
+        released=row["released"],
         has_parts=row["has_parts"],
     )

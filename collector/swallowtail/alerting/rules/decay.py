@@ -2,6 +2,7 @@
 
 from swallowtail.alerting.context import Context
 from swallowtail.alerting.rules.series_signal import end_if_heard
+from swallowtail.alerting.series import FEWEST_FAILURES
 
 RULES = ("degrading", "persistent")
 
@@ -9,10 +10,10 @@ RULES = ("degrading", "persistent")
 def review(context: Context) -> None:
     config = context.config
     alerts = [alert for rule in RULES for alert in context.state.open_alerts(rule)]
-    fewest_days = min(
-        config.rules_for(tag).persistent.days for tag in (None, *config.registry.tags)
-    )
-    series = context.history.series(context.now, {each.subject for each in alerts}, fewest_days)
+    # Most untagged fingerprints fail once or twice, which neither rule can fire for.
+    days = (config.rules_for(tag).persistent.days for tag in (None, *config.registry.tags))
+    fewest = min(FEWEST_FAILURES, *days)
+    series = context.history.series(context.now, {each.subject for each in alerts}, fewest)
     if not series and not alerts:
         return
     # These import NumPy, which is slow, and which a store without failures does not need.

@@ -25,6 +25,8 @@ _EXPLAINS = 0.75
 # The parts whose baselines an alert keeps, since each is large. A rise on more is the whole tag's.
 _HELD_PARTS = 20
 _LISTED = 5
+# A rise that is dated this near to the start of a release is put down to it.
+_ONSET_HOURS = 6
 
 
 class _Finding(NamedTuple):
@@ -35,17 +37,18 @@ class _Finding(NamedTuple):
     def excess(self) -> float:
         return self.trend.rate - self.trend.baseline
 
+    @property
+    def came_with_release(self) -> bool:
+        released, since = self.series.released, self.trend.since
+        return released is not None and since is not None and abs(since - released) <= _ONSET_HOURS
+
 
 def review(context: Context, wholes: list[Series], assessor: Assessor) -> None:
     held = {alert.subject: held_by(alert) for alert in context.state.open_alerts(RULE)}
     judged = {each.key: each for each in wholes if _can_judge(context, each, assessor)}
     if not judged:
         return
-    kept = [(key, scope) for key, scopes in held.items() for scope in scopes if scope != WHOLE]
-    parts = []
-    if kept or any(each.has_parts for each in judged.values()):
-        rising = context.history.rising_parts(context.now, kept)
-        parts = [each for each in rising if each.key in judged]
+    parts = _parts(context, judged, held)
     findings = _assess(context, [*judged.values(), *parts], held, assessor)
     for key, whole in judged.items():
         was_held = held.get(key, {})
@@ -69,6 +72,18 @@ def _can_judge(context: Context, series: Series, assessor: Assessor) -> bool:
     rule = context.config.rules_for(series.tag).degrading
     watched = sum(len(assessor.watched.get(feed, ())) for feed in series.feeds)
     return rule.enabled and watched >= learn_hours(rule)
+
+
+def _parts(
+    context: Context, wholes: dict[str, Series], held: dict[str, dict[Scope, HeldPart]]
+) -> list[Series]:
+    """Return the hosts, services and releases that are worth testing."""
+    kept = [(key, scope) for key in wholes for scope in held.get(key, ()) if scope != WHOLE]
+    # Where an alert already says that the whole tag is up, one more host adds nothing.
+    alerts = context.state.open_alerts(RULE)
+    up_everywhere = {each.subject for each in alerts if not (each.memo or {}).get("scope")}
+    keys = {key for key, whole in wholes.items() if whole.has_parts} - up_everywhere
+    return context.history.rising_parts(context.now, keys, kept) if keys or kept else []
 
 
 def _assess(
@@ -98,6 +113,11 @@ def _fire(
     series, trend = lead
     began = _began(lead, alert, assessor)
     signal = from_series(context, RULE, series, began)
+    if series.scope == WHOLE:
+        # Every host of a tag that is up everywhere would only say so again.
+        was_held = held_by(alert)
+        unended = [each for each in unended if each.series.scope in (WHOLE, *was_held)]
+        rising = [lead]
     others = [each for each in rising if each is not lead and each.series.scope != WHOLE]
     signal.hosts = sorted({*series.hosts, *filter(None, (e.series.scope.host for e in others))})
 
@@ -129,17 +149,19 @@ def _fire(
 
 
 def _lead(rising: list[_Finding]) -> _Finding:
-    """Return the narrowest scope that explains the rise. `rising` has the largest first."""
+    """Return the scope that best says where the rise is. `rising` has the largest first."""
     explaining = [each for each in rising if each.excess >= _EXPLAINS * rising[0].excess]
-    # Of scopes that hold the same failures, a release says most about the cause.
-    return min(
-        explaining or rising,
-        key=lambda each: (
-            len(each.series.hosts),
-            each.series.scope.version is None,
-            each.trend.baseline,
-        ),
-    )
+    whole = next((each for each in explaining if each.series.scope == WHOLE), None)
+    if whole:
+        # A part that is nearly all of the tag says no more than the tag, and would take the blame.
+        narrow = _EXPLAINS * whole.trend.baseline
+        explaining = [e for e in explaining if e.came_with_release or e.trend.baseline < narrow]
+
+    def breadth(each: _Finding) -> tuple[int, bool, bool]:
+        is_release = each.series.scope.version is not None
+        return len(each.series.hosts), not each.came_with_release, is_release
+
+    return min(explaining, key=breadth, default=whole or rising[0])
 
 
 def _began(lead: _Finding, alert: Alert | None, assessor: Assessor) -> datetime:
