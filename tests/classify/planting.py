@@ -59,7 +59,9 @@ def _data(rng):
 
 
 def _scheme(rng):
-    return rng.choice(["Basic", "Bearer", "Negotiate", "ApiKey", "SSWS", "Acme-V2", "token"])
+    return rng.choice(
+        ["Basic", "Bearer", "Negotiate", "ApiKey", "SSWS", "Acme-V2", "acme", "token"]
+    )
 
 
 def in_repr(rng):
@@ -127,6 +129,7 @@ def in_header(rng):
             f"Authorization: {value}",
             f"authorization={_scheme(rng)} {value}",
             f'Authorization: Digest username="ann", realm="a b", response="{value}"',
+            f"<RequestsCookieJar[<Cookie sid={value} for example.com/>]>",
             f"Cookie: theme=dark; sid={value}",
             f"b'GET / HTTP/1.1\\r\\nX-Api-Key: {value}\\r\\nHost: a'",
             f"map[Accept:[*/*] Authorization:[{_scheme(rng)} {value}]]",
@@ -143,6 +146,8 @@ def in_sql(rng):
             f"UPDATE `users` SET `{column}` = {unspaced(rng)}, `age` = 3 WHERE id = 7",
             f'UPDATE users SET "{column}" = {literal} WHERE id = 7',
             f"INSERT INTO users (id, {column}, age) VALUES (1, 'a', now()), (2, {literal}, 3)",
+            f"SELECT id FROM users WHERE {column} IN ('a', {literal})",
+            f"[SQL: SELECT id FROM users WHERE {column} IN (?)]\n[parameters: ({value!r},)]",
             f"CREATE USER 'ann'@'%' IDENTIFIED BY {literal}",
             f"ALTER ROLE ann WITH PASSWORD {literal}",
             f"Key ({column})=({secret(rng, ' ,/')}) already exists.",

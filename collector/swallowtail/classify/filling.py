@@ -190,7 +190,7 @@ class _Rows:
         return arrays.texts(lines)
 
     def _masked(self, encoded: bytes, redactor: Redactor) -> dict[int, dict[str, Any]]:
-        """The fields of the rows that may hold a secret."""
+        """The fields of the rows that hold a secret."""
         is_nested = b"[" in encoded or encoded.count(b"{") > len(self.codes)
         is_suspect = redactor.may_hold_secret(encoded)
         masked = {}
@@ -198,7 +198,9 @@ class _Rows:
             if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
                 self.codes[index] = GENERAL
             elif is_suspect and self.codes[index] >= 0 and redactor.may_hold_secret(line):
-                masked[index] = redactor.value(msgspec.json.decode(line))
+                fields = msgspec.json.decode(line)
+                if (hidden := redactor.value(fields)) != fields:
+                    masked[index] = hidden
         return masked
 
     def block(self, templates: Block, own: dict[str, arrays.Array]) -> Block | None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -33,6 +33,7 @@ VERSION = 2
 
 _Finder = Callable[[str], Iterable[Span]]
 _encode = msgspec.json.Encoder().encode
+_LONGEST_REMEMBERED = 300  # characters
 _WORD_AT_A_CUT = re.compile(r"""[^\s"',]*""")
 
 
@@ -41,6 +42,7 @@ class Redactor:
         self._names = names = Names(settings.fields)
         self._patterns = [compile_regex(pattern) for pattern in settings.patterns]
         self._structure = Structure(names, self.text)
+        self._recent = lru_cache(maxsize=4096)(self._masked)
         # A finder is tried only on text that holds one of its hints.
         self._finders: dict[str, list[_Finder]] = defaultdict(list)
         for hints, finder in _finders(names):
@@ -57,6 +59,10 @@ class Redactor:
         return bool(self._patterns or self._find_encoded_hints(lower))
 
     def text(self, text: str) -> str:
+        # Keys, loggers' names and paths come again and again.
+        return self._recent(text) if len(text) < _LONGEST_REMEMBERED else self._masked(text)
+
+    def _masked(self, text: str) -> str:
         spans = [found.span() for pattern in self._patterns for found in pattern.finditer(text)]
         if hits := self._find_hints(lowered(text), overlapping=True):
             spans += self._built_in_spans(text, hits)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from swallowtail.classify.claims import Claims
-from swallowtail.classify.corruption import Found, Signatures
+from swallowtail.classify.corruption import ODD_SPACES, Found, Signatures
 from swallowtail.classify.identifiers import is_identifier
 from swallowtail.config import Config
 from swallowtail.config.registry import INFO, MAX_TAG_LENGTH, FieldTest
@@ -59,6 +59,7 @@ class Judge:
     def needles(self) -> Iterator[list[str] | None]:
         """What the sieve must look for, beyond what every format shares."""
         yield list(FAILURE_ENDINGS)
+        yield ODD_SPACES
         yield from map(literal_needle, self._tags)
         yield from map(regex_needles, self.claims.message_patterns)
         yield from map(regex_needles, self.damage_patterns)

@@ -32,13 +32,15 @@ _PROGRAMS = {
 }
 HINTS = tuple(_PROGRAMS)
 _PROGRAM = re.compile(rf"(?<![\w-])({'|'.join(_PROGRAMS)})[\w.-]{{0,20}}+(?![\w/:=])")
-_FLAG = re.compile(r"""(?<=[\s'"])-[\w-]""")
+_FLAG = re.compile(r"""-(?<=[\s'"]-)[\w-]""")
 _END_OF_COMMAND = re.compile(r"\n(?!\s)| \| | && |; ")
 _TO_NEXT_WORD = re.compile(r"""\\{0,7}['"],\s{0,80}+|[ ]{1,8}+""")
 
 
 def spans(text: str) -> Iterator[Span]:
     """In a command line, or in the repr of a list of arguments."""
+    if not _FLAG.search(text):
+        return
     programs = list(_PROGRAM.finditer(text))
     done = 0
     for program, following in zip_longest(programs, programs[1:]):

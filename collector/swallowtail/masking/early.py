@@ -37,7 +37,8 @@ def with_secrets_unspaced(text: str) -> str:
             value = value.replace(" ", "_")
         else:  # it was never closed, and must not swallow the pairs that hold a tag or a level
             value = value.replace(", ", ",_").replace("; ", ";_")
-        parts += [text[position:start], value]
+        before = text[position:start]
+        parts += [before[:-1] + "_" if before.endswith(": ") else before, value]
         position = end
     return "".join([*parts, text[position:]])
 

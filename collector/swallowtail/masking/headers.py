@@ -33,9 +33,10 @@ def credentials(text: str, start: int, label: Label) -> Span | None:
         return scheme.end(), _parameters_end(text, scheme.end())
     if label is not Label.AUTHORIZATION:
         return None
-    # The first word may be the secret itself, and then what follows is not part of it.
-    is_named = scheme[1][0].isupper() and scheme[1].isalpha() and not is_stock(scheme[1])
-    if is_named or not is_plain(word):
+    # The first word may be the secret itself, or begin a sentence. Then plain words after it stay.
+    is_sentence = scheme[1].islower() and is_stock(scheme[1])
+    is_name = scheme[1].isalpha() or is_plain(scheme[1])
+    if (is_name and not is_sentence) or not is_plain(word):
         return start, _parameters_end(text, scheme.end())
     return None
 

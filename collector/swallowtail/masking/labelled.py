@@ -43,6 +43,7 @@ _PEEK = 200  # characters of a value that the decision to mask it rests on
 _UP_TO_A_CLOSER = re.compile(rf"[^\])}}>]{{0,{_PEEK}}}")
 _BETWEEN_MEMBERS = re.compile(r"""[\s'"\\=\[({<]+""")
 _MORE_PROSE = re.compile(r""": |,? [A-Za-z'"(/]""")
+_BRACKETED_CAUSE = re.compile(r"[\[(<]\w")
 _PAIR = re.compile(r"[\w.-]+=[^=]")
 _ONLY_MEMBER_BEFORE = re.compile(r"""[\[({]\s*b?\\*['"]$""")
 _ONLY_MEMBER_AFTER = re.compile(r"\s{0,80}[\])}]")
@@ -124,7 +125,7 @@ def _assigned(text: str, name: _Name, start: int, *, is_clause: bool) -> Span | 
     label, value = name.label, _peek(text, start)
     is_in_prose = is_clause and name.before[-2:-1].isalpha() and name.before.endswith(" ")
     is_quoted = OPENING_QUOTE.match(text, start) is not None
-    if label is Label.NOUN and is_in_prose and (is_quoted or is_bracketed(text, start)):
+    if label is Label.NOUN and is_in_prose and _BRACKETED_CAUSE.match(text, start):
         label = Label.DOUBTFUL  # "cannot read token: [Errno 2] ..."
     if name.is_flag and (member := OPENING_QUOTE.match(text, name.start - 1, name.start)):
         return (
@@ -166,7 +167,8 @@ def _holds_a_secret(text: str, start: int, label: Label) -> bool:
 def _is_prose(text: str, name: _Name, start: int, word: str) -> bool:
     if is_stock(word):
         return True
-    if (name.label is Label.SECRET or name.indent) and not word.endswith(("Error", "Exception")):
+    is_variable = name.label in (Label.SECRET, Label.AUTHORIZATION) or name.indent
+    if is_variable and not word.endswith(("Error", "Exception")):
         return False
     goes_on = _MORE_PROSE.match(text, start + len(word))
     if goes_on and goes_on[0] == ": " and word.replace(".", "").isalpha():
@@ -236,11 +238,11 @@ def _next_word(text: str, name: _Name, start: int) -> Span | None:
         return None
     if name.is_flag:
         is_value = is_quoted or not (value.startswith("--") or is_stock(value))
-    elif (name.label is Label.COOKIE and _PAIR.match(value)) or (
-        is_quoted and name.label is Label.SECRET
-    ):  # `<Cookie sid=x for example.com/>`
+    elif is_quoted and name.label is Label.SECRET:
         is_value = True
-    elif not is_quoted and (is_bracketed(text, start) or _PAIR.match(value) or "://" in value):
+    elif not is_quoted and _PAIR.match(value):
+        is_value = name.label is Label.COOKIE  # `<Cookie sid=x for example.com/>`
+    elif not is_quoted and (is_bracketed(text, start) or "://" in value):
         is_value = False
     elif name.text.lower() == "bearer":
         is_value = not (value.isalpha() and is_plain(value))

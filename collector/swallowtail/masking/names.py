@@ -33,6 +33,7 @@ _DOUBTFUL = ("signature", "routingkey", "tokens", "connectsid")
 _FORM_WORDS = """
     b base bytes confirm confirmation data digest enc encoded encrypted hash hashed header hex jar
     json new old pem plain plaintext raw repeat str string text val value
+    dev live prod production staging test
 """
 _FACT_WORDS = """
     age algorithm arn at attempts backend changed class column count days dir enabled endpoint env

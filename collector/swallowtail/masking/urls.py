@@ -16,7 +16,7 @@ _PORT = re.compile(r"(?:\d{1,5}|port|None|undefined|\$?\{\w*\}|\$\w+)(?![^/?#,;:
 _WEB_SCHEMES = ("http", "https", "ws", "wss", "docker", "oci", "file")
 _REST_AFTER_A_SPACE = re.compile(r"(?: [^\s@/]{1,60}+){1,4}(?=@[\w.-]{1,200}+[:/])")
 _CUT_SHORT = re.compile(r"\s?…|\Z")
-_KEY_AS_USER = re.compile(r"[\w.~-]{16,}+(?=@)")
+_KEY_AS_USER = re.compile(r"[\w.~-]++(?=@)")
 # Go's MySQL driver, Oracle's clients, and a URL without its scheme.
 _WITHOUT_SCHEME = re.compile(
     r"""(?<![^\s'"=(])(?!mailto:|sips?:)[\w.-]{1,60}+:(?!//)(\S{1,200}?)"""
@@ -31,16 +31,22 @@ QUERY_HINTS = ("key=", "sig=", "code=", "sid=", "session=", "ticket=")
 def passwords(text: str) -> Iterator[Span]:
     for url in _URL.finditer(text):
         start, rest = url.start(1), url[1]
+        scheme = text[max(url.start() - 6, 0) : url.start()].lower()  # as much as matters
         key = _KEY_AS_USER.match(rest)  # Sentry's DSN, or a token for git
-        if key and not is_plain(key[0]):
+        if key and _is_key(key[0], scheme):
             yield start, start + key.end()
         user = _USER.match(rest)
         if user is None or rest.startswith("["):
             continue
-        is_web = text[max(url.start() - 6, 0) : url.start()].lower().endswith(_WEB_SCHEMES)
-        end = _password_end(text, url, user.end(), is_web=is_web)
+        end = _password_end(text, url, user.end(), is_web=scheme.endswith(_WEB_SCHEMES))
         if end is not None and not is_placeholder(text[start + user.end() : end]):
             yield start + user.end(), end
+
+
+def _is_key(user: str, scheme: str) -> bool:
+    if scheme.endswith(("redis", "rediss")):  # its clients take a lone name for the password
+        return True
+    return len(user) >= 12 and not is_plain(user, slack=8)
 
 
 def _password_end(text: str, url: re.Match[str], start: int, *, is_web: bool) -> int | None:

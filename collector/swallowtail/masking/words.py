@@ -20,7 +20,7 @@ _STOCK_WORDS = """
     needs network no not oauth of off ok on only open operation option optional or parameter parse
     permission please post read refresh request requires rpc scheme server should signature status
     str string success such syntax that the this timeout to token tokens too try unable unavailable
-    unknown unset user valid value was weak were when while will with without write wrong x yes you
+    unknown unset user valid value was weak were when while will with without write wrong yes you
     your aborted allowed cancelled canceled changed closed configured corrupted denied deprecated
     disabled enabled exceeded exhausted expired failed ignored locked malformed missing provided
     reached refused rejected required reset revoked rotated skipped specified supplied timed

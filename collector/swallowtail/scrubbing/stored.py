@@ -15,9 +15,9 @@ _LONGEST_REMEMBERED = 20_000  # characters
 # The columns and keys that hold words from logs. A user's pattern, such as one for four digits,
 # is kept away from the others, which hold times, ids and states.
 _FROM_LOGS = {
-    *("database", "details", "entity", "error", "failed_as", "host", "hosts", "key", "memo"),
+    *("database", "details", "entity", "error", "failed_as", "host", "hosts", "memo"),
     *("open_events", "sample", "service", "services", "subject", "summary", "tag", "tags", "text"),
-    *("title", "traceback", "version"),
+    *("causes", "entities", "title", "traceback", "unheard_hosts", "version"),
 }
 
 

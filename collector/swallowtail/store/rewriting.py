@@ -23,13 +23,15 @@ _POSITION_TABLES = {
     *("shipper_positions", "sources"),
 }
 _TEXT_TYPES = ("VARCHAR", "VARCHAR[]", "JSON")
-_ROLLUPS = ("hourly", "damage")
+_ROLLUPS = ("hourly", "damage", "locks")
 _MEASURES = {
     "events": "sum",
     "failures": "sum",
     "first_seen": "min",
     "last_seen": "max",
     "last_failure": "max",
+    "specimen": "min",
+    "placed": "bool_and",
 }
 
 Hints = Collection[str] | None
@@ -107,10 +109,11 @@ def _rewrite_column(
 
 def _regroup(rows: Rows, table: str, columns: list[str]) -> None:
     """Rows that differed only in a secret become one, as adding to a rollup requires."""
-    untagged = "tag = NULL"
     if "fingerprint" in columns:  # their events have expired, so they make one group
-        untagged += f", fingerprint = '{fingerprint(None, None, MASK, None)}'"
-    rows.run(f"UPDATE {table} SET {untagged} WHERE contains(tag, ?)", MASK)
+        group = fingerprint(None, None, MASK, None)
+        rows.run(f"UPDATE {table} SET fingerprint = ? WHERE contains(tag, ?)", group, MASK)
+    if "tag" in columns:
+        rows.run(f"UPDATE {table} SET tag = NULL WHERE contains(tag, ?)", MASK)
     selected = (f"{_MEASURES.get(name, '')}({quoted(name)})" for name in columns)
     rows.run(
         f"CREATE TEMP TABLE regrouped AS SELECT {', '.join(selected)} FROM {table} GROUP BY ALL"

@@ -1,0 +1,196 @@
+"""A planted secret reaches no part of an event, on any path, and ordinary errors stay readable."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from swallowtail.classify.classifier import Origin
+from swallowtail.classify.columnar import ColumnarClassifier
+from swallowtail.config import Config
+from swallowtail.config.registry import Registry
+from swallowtail.config.sources import Source
+from tests.classify import planting
+from tests.classify.planting import MARK
+from tests.support.commands import call
+from tests.support.reading import NOW, comparable, only, read, sieve_any_chunk
+
+CASES = 150
+ORDINARY = (Path(__file__).parent / "ordinary_errors.txt").read_text().splitlines()
+TRACE = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\nValueError: '
+TOKEN = f"ghp_{MARK * 3}"
+
+
+def line(**fields):
+    return json.dumps({"level": "error", **fields}) + "\n"
+
+
+def shown(error):
+    return only(line(event="x_failed", error=error)).error
+
+
+@pytest.mark.parametrize("plant", planting.KINDS)
+def test_a_planted_secret_reaches_no_part_of_an_event(plant):
+    for seed in range(CASES):
+        text = plant(random.Random(seed))
+        assert MARK in text
+        event = only(
+            line(msg=f"it failed: {text}", error=text, stack=TRACE + text, a=[{"b": text}])
+        )
+        assert MARK not in repr(event), text
+
+
+def test_a_secret_planted_in_fields_is_masked():
+    for seed in range(CASES):
+        fields = planting.fields(random.Random(seed))
+        assert MARK not in repr(only(line(event="x_failed", **fields))), fields
+        assert MARK not in repr(only(line(err=fields | {"message": "refused"}))), fields
+
+
+@pytest.mark.parametrize("plant", planting.KINDS)
+def test_masking_twice_changes_nothing(plant):
+    for seed in range(CASES // 3):
+        once = shown(plant(random.Random(seed)))
+        assert shown(once) == once
+
+
+def test_the_bulk_path_masks_as_the_general_one(monkeypatch):
+    sieve_any_chunk(monkeypatch)
+    rng = random.Random(1)
+    texts = [plant(rng) for plant in planting.KINDS for _ in range(20)]
+    # The first is no secret, since `%4D` is no `=`, and must not speak for the second.
+    data = "".join(line(event="x_failed", error=f"password%{n}DmadeUp9") for n in (4, 3))
+    data += "".join(
+        line(event="x_failed", error=text, host="a", note=text, **planting.fields(rng))
+        + line(event="x_failed", error="refused", host="a", note=text, **planting.fields(rng))
+        + line(event="x_failed", error="refused", host=f"redis://:{MARK}@a", note="", context=1)
+        for text in texts
+    )
+    origin = Origin(Source(paths=("app.log",), timezone="UTC"), "app.log", "app", NOW, NOW)
+    bulk = ColumnarClassifier(Config(), set()).read(data.encode(), origin)
+    assert bulk.blocks
+    assert comparable(bulk) == comparable(read(data))
+    assert MARK not in repr(comparable(bulk))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("smtp://me@example.com:X9@host down", "smtp://me@example.com:[redacted]@host down"),
+        ("postgres://app:ab/X9@db/shop", "postgres://app:[redacted]@db/shop"),
+        ("url: /bot1000000002:AAmadeUp/getMe", "url: /bot[redacted]/getMe"),
+        ("Authorization: Negotiate X9 failed", "Authorization: Negotiate [redacted] failed"),
+        ("Authorization: Acme X9x9 failed", "Authorization: [redacted] failed"),
+        ('[["Authorization", "Basic X9"], 1]', '[["Authorization", [redacted]], 1]'),
+        ("with password=ab,X9 user=ann", "with password=[redacted] user=ann"),
+        ("?token=X9&page=2", "?token=[redacted]&page=2"),
+        ("{'cookies': {'sid': 'X9'}, 'n': 1}", "{'cookies': [redacted], 'n': 1}"),
+        ("{'password': 'a X9\nKeyError: 'b'", "{'password': [redacted]\nKeyError: 'b'"),
+        ("{ accessToken: 'X9', n: 1 }", "{ accessToken: [redacted], n: 1 }"),
+        ("SECRET_KEY_BASE=X9 N=1", "SECRET_KEY_BASE=[redacted] N=1"),
+        ("set `password` = X9, `n` = 1", "set `password` = [redacted], `n` = 1"),
+        ("(a, token, b) VALUES (1, 'X9', 2)", "(a, token, b) VALUES (1, [redacted], 2)"),
+        ("['dump', '--password', 'X9', 'db']", "['dump', '--password', [redacted], 'db']"),
+        ("#0 /a.php(4): f('a', 'X9')\n#1 {main}", "#0 /a.php(4): f([redacted])\n#1 {main}"),
+        ("The token `madeUp123X9` was refused", "The token [redacted] was refused"),
+        ("/v1?key=madeUp123X9&n=1", "/v1?key=[redacted]&n=1"),
+    ],
+)
+def test_what_stands_around_a_secret_stays(text, expected):
+    assert shown(text) == expected
+
+
+def test_ordinary_errors_stay_readable():
+    assert list(map(shown, ORDINARY)) == ORDINARY
+
+
+def test_ordinary_fields_stay():
+    fields = {"max_tokens": 9, "has_password": True, "auth": "basic", "routing_key": "orders.new"}
+    fields |= {"columns": ["name", "password", "email"], "secret_name": "db2", "key": "A17x9"}
+    assert json.loads(only(line(event="x_failed", **fields)).fields) == fields
+
+
+def test_a_source_line_loses_only_its_literals():
+    frames = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    {}\nOSError: no'
+    event = only(line(stack=frames.format("login(password=given, token='X9')")))
+    assert event.traceback == frames.format("login(password=given, token=[redacted])")
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        f"credentials=Login(user='a', key='{MARK}') n=1",
+        f"config={{'password': 'a b={MARK}'}} n=1",
+        f"n=1 cookie=a=1; sid={MARK}",
+        f"n=1 sent=Cookie: a=1; sid={MARK}",
+        f"password=a({MARK} n=1",
+    ],
+)
+def test_a_secret_is_not_split_into_fields(pairs):
+    event = only(f"ERROR login_failed {pairs}\n")
+    assert MARK not in event.fields
+    assert event.field("n") == "1"
+
+
+def test_a_message_that_begins_with_a_token_has_no_tag():
+    event = only(f"ERROR ghp_{'madeup' * 6} was refused\n")
+    assert event.tag is None
+    assert event.message == "[redacted] was refused"
+
+
+def test_a_users_pattern_keeps_a_secret_out_of_the_tag():
+    settings = {"redaction": {"patterns": ["acme_[a-z]+"]}}
+    assert "madeup" not in repr(only(line(event="acme_madeup"), settings=settings))
+
+
+def test_nothing_is_derived_from_a_secret():
+    def event(secret):
+        url = f"postgres://app:{'x' * 200}?{secret}@db/shop"
+        named = {"host": url, "service": url, "version": url, "error_type": url, "db": url}
+        return only(
+            line(
+                msg=f"password=a,{secret}",
+                error="invalid page in block 7 of relation base/1/2",
+                **named,
+            )
+        )
+
+    assert event("one") == event("other")
+    assert event("one").database == "shop"
+
+
+def test_masking_hides_neither_a_registered_tag_nor_damage():
+    registry = Registry.model_validate({"tags": {"password:rotate": {"domain": "fail-loudly"}}})
+    text = line(event="password:rotate", error="secret='database disk image is malformed")
+    event = only(text, registry=registry)
+    assert event.tag == "password:rotate"
+    assert event.corruption == "sqlite"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"ERROR it failed: {'a ' * 300_000} password={MARK * 100_000} and more",
+        line(event="x_failed", cookies={"sid": MARK}, body="a" * 2_000_000),
+        line(
+            event="x_failed",
+            a="a" * 600_000,
+            error=f"{'a' * 220} db://app:{MARK * 3}@db",
+            b="b" * 900_000,
+        ),
+    ],
+    ids=["its name is cut away", "its object is taken apart", "its end is cut away"],
+)
+def test_a_record_that_is_too_long_keeps_its_secret(text):
+    event = only(text)
+    assert event.cut
+    assert (MARK in repr(event)) is False
+
+
+def test_preview_shows_no_secret(tmp_path):
+    (tmp_path / "app.log").write_text(f"ERROR {TOKEN} was refused\nINFO password=ab,{MARK}\n")
+    for flags in ([], ["--json"]):
+        output = call(tmp_path, "preview", "app.log", *flags).stdout
+        assert "was refused" in output
+        assert MARK not in output
