@@ -42,7 +42,7 @@ def test_the_sieve_never_changes_a_result():
         assert sieved == whole, f"seed {seed}"
         assert Flaw.UNREADABLE not in dict(whole.flaws).values(), f"seed {seed}"
         msgspec.json.encode(whole.events)
-        skipped += sum(end - start for start, end in sieve.spans(data)) < len(data) / 2
+        skipped += sum(end - start for start, end in sieve.spans(data)[0]) < len(data) / 2
     assert skipped > CASES / 3
 
 

@@ -36,6 +36,7 @@ class Model:
         self.written, self.seen = set(), set()
         self.events, self.gaps, self.saved = {}, {}, {"cursors": {}, "ledgers": {}, "sources": {}}
         self.following, self.shipper = True, None
+        self.is_watched = False
         self.log.touch()
         self.settle()
 
@@ -108,6 +109,12 @@ class Model:
     def toggle_source(self):
         self.following = not self.following
 
+    def wake(self):
+        """A step that looks only at the file that the watcher names, and need not see the rest."""
+        seen, self.is_watched = set(self.seen), True
+        self.step()
+        self.seen, self.is_watched = seen, False
+
     def crash(self):
         """Between reading a batch and committing it."""
         self.read()
@@ -124,7 +131,12 @@ class Model:
             ids = itertools.count(max(self.events, default=0) + 1)
             self.shipper = Shipper(saved, ids, lambda: None, chunk=self.rng.choice((400, 1 << 20)))
         self.now += timedelta(seconds=self.rng.choice((0, 3, 100)))
-        return self.shipper.step(CLASSIFIER, Wanted((self.source,) * self.following), self.now)
+        wanted = Wanted((self.source,) * self.following)
+        if self.is_watched:
+            return self.shipper.step(
+                CLASSIFIER, wanted, self.now, thorough=False, touched=[str(self.log)]
+            )
+        return self.shipper.step(CLASSIFIER, wanted, self.now)
 
     def step(self):
         batch = self.read()
@@ -189,9 +201,10 @@ RARE_RACES = {147, 784, 1293, 4541, 8302}
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_RACES}))
 def test_what_still_exists_is_stored_once_and_what_was_seen_and_lost_is_a_gap(tmp_path, seed):
+    actions = ACTIONS | {"wake": 8} if seed % 2 and seed not in RARE_RACES else ACTIONS
     rng = random.Random(seed)
     model = Model(tmp_path, rng)
-    for action in rng.choices(list(ACTIONS), list(ACTIONS.values()), k=60):
+    for action in rng.choices(list(actions), list(actions.values()), k=60):
         getattr(model, action)()
     model.finish_line()
     model.following = True

@@ -15,6 +15,7 @@ class Flaw(Enum):
     BROKEN_JSON = ("rejected", "not valid JSON")
     BROKEN_RECORD = ("rejected", "not a valid OTLP log record")
     BINARY = ("rejected", "binary data")
+    WORDLESS = ("rejected", "thousands of tiny lines without a word, which count as one")
     NULL_MESSAGE = ("rejected", "the journal gave no message; export it with journalctl --all")
     UNREADABLE = ("rejected", "Swallowtail could not process it; please report this as a bug")
     TOO_LONG = ("cut", "longer than 1 MiB")

@@ -1,6 +1,7 @@
 """Parses a chunk of whole lines: unwrap, join fragments, join tracebacks, read the format."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,13 @@ from swallowtail.model.reading import Flaw
 from swallowtail.parsing.abridge import CUT, MAX_RECORD, Abridger
 from swallowtail.parsing.decoding import decode_line, is_clean, strip_colours
 from swallowtail.parsing.envelopes import Envelope, unwrap_json, unwrap_text
+from swallowtail.parsing.filler import (
+    MARGIN_LINES,
+    Filler,
+    FillerKind,
+    around_blank_lines,
+    wordless_runs,
+)
 from swallowtail.parsing.formats import read_frame
 from swallowtail.parsing.framing import Frame, Framer, Kind
 from swallowtail.parsing.jsonlines import read_object, read_objects, salvage
@@ -54,11 +62,12 @@ class Parser:
             data += b"\n"
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n")
-        spans = self.sieve.spans(data) if self.sieve else [(0, len(data))]
-        *numbers, lines = line_numbers(data, [*(start for start, _ in spans), len(data)])
-        chunk = _Chunk(self, Parsed(lines))
-        for (start, end), number in zip(spans, numbers, strict=True):
-            chunk.read_lines(data[start:end], number)
+        chunk, start = _Chunk(self, Parsed(0)), 0
+        for filler in wordless_runs(data):
+            chunk.read(data[start : filler.start])
+            chunk.pass_over(data[filler.start : filler.end], filler)
+            start = filler.end
+        chunk.read(data[start:])
         return chunk.finish(unfinished)
 
     def framer(self, frames: list[Frame]) -> Framer:
@@ -88,7 +97,47 @@ class _Chunk:
         self._streams: dict[str, _Stream] = {}
         self._spans: list[tuple[int, int]] = []  # of lines that were joined from fragments
 
-    def read_lines(self, data: bytes, number: int) -> None:
+    def read(self, data: bytes) -> None:
+        """Read the chunk's next lines, or those of them that the sieve lets through."""
+        sieve, first = self._parser.sieve, self._parsed.lines
+        spans, fillers = sieve.spans(data) if sieve else ([(0, len(data))], [])
+        *numbers, lines = line_numbers(data, [*(start for start, _ in spans), len(data)])
+        waiting = deque(fillers)
+        for (start, end), number in zip(spans, numbers, strict=True):
+            self._parsed.lines = first + number
+            while waiting and waiting[0].start < end:
+                filler = waiting.popleft()
+                before = data[start : filler.start]
+                self._read_lines(before, self._parsed.lines)
+                self._parsed.lines += before.count(b"\n")
+                self.pass_over(data[filler.start : filler.end], filler)
+                start = filler.end
+            self._read_lines(data[start:end], self._parsed.lines)
+        self._parsed.lines = first + lines
+
+    def pass_over(self, data: bytes, filler: Filler) -> None:
+        """Count the chunk's next lines, which are filler."""
+        number, frame = self._parsed.lines, self._plain.current
+        self._parsed.lines += data.count(b"\n")
+        if filler.kind is FillerKind.BLANK:
+            return
+        if filler.kind is FillerKind.WORDLESS:
+            self._parsed.flaws.append((number, Flaw.WORDLESS))
+        # A record that has taken in the whole margin is likely to go on through the filler.
+        if frame is None or frame.closed or frame.first > number - MARGIN_LINES:
+            self._plain.current = None
+        elif filler.is_tiny:
+            frame.add(CUT, self._parsed.lines - 1)
+            frame.cut = True
+        else:
+            self._read_lines(data, number)
+
+    def _read_lines(self, data: bytes, number: int) -> None:
+        for piece, blanks in around_blank_lines(data):
+            self._read_each_line(piece, number)
+            number += piece.count(b"\n") + blanks
+
+    def _read_each_line(self, data: bytes, number: int) -> None:
         if not data.startswith(b'{"') and is_clean(data):
             self._read_clean(data.decode(), number)
             return

@@ -6,6 +6,7 @@ import re
 from swallowtail.model.reading import Flaw
 from swallowtail.parsing.abridge import CUT, MAX_RECORD, abridge
 
+AS_WINDOWS_1252 = "swallowtail-1252"  # an error handler, for bytes that are not UTF-8
 CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n"))
 _BINARY_BYTES = bytes(set(CONTROL_BYTES) - set(b"\r\x1b\x0c\x08\x07"))
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\))")
@@ -17,7 +18,7 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-codecs.register_error("swallowtail-1252", _as_windows_1252)
+codecs.register_error(AS_WINDOWS_1252, _as_windows_1252)
 
 
 def strip_colours(text: str) -> str:
@@ -44,7 +45,7 @@ def decode_line(line: bytes) -> tuple[str, Flaw | None]:
     try:
         text = line.decode()
     except UnicodeDecodeError:  # domain: info - the line is repaired and counted
-        text, flaw = line.decode("utf-8", "swallowtail-1252"), Flaw.NOT_UTF8
+        text, flaw = line.decode("utf-8", AS_WINDOWS_1252), Flaw.NOT_UTF8
     if _CUT_BYTES in line:
         flaw = Flaw.TOO_LONG
     if not text.isprintable() and looks_binary(line, 0.08 if flaw else 0.3):

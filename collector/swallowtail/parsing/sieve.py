@@ -6,6 +6,7 @@ has a needle here, and a property test holds the two together.
 
 import re
 import string
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from swallowtail.parsing.abridge import CUT, MAX_RECORD
 from swallowtail.parsing.decoding import CONTROL_BYTES
 from swallowtail.parsing.envelopes import JSON_ENVELOPE_KEYS, TEXT_ENVELOPE
 from swallowtail.parsing.exceptions import ERROR_FIELDS
+from swallowtail.parsing.filler import Filler, quiet_run
 from swallowtail.parsing.jsonlines import count_json_lines
 from swallowtail.parsing.levels import LEVELS, PINO, TROUBLED
 
@@ -35,6 +37,7 @@ _ENVELOPE = -1
 _SMALL = 4096
 _NEAR = 1 << 15
 _SAMPLE = 1 << 12
+_LINES_BACK = 200  # to look for the start of a record; beyond that, all lines are parsed
 SMALLEST_CHUNK = 1 << 17  # parsing less than this whole is quicker than building the scanner
 
 
@@ -119,8 +122,11 @@ class Sieve:
         # A container's lines continue each other across any distance, so none can be skipped.
         return None if hits and hits[0] == _ENVELOPE else hits
 
-    def spans(self, data: bytes) -> list[Span]:
-        """Runs of whole records that must be parsed. `data` ends with a newline."""
+    def spans(self, data: bytes) -> tuple[list[Span], list[Filler]]:
+        """Return the runs of whole records that must be parsed, and the filler within them.
+
+        `data` ends with a newline.
+        """
         hits = self.hits(data)
         if (
             hits is None
@@ -128,7 +134,7 @@ class Sieve:
             or b"\0" in data
             or _some_line_begins(TEXT_ENVELOPE, data)
         ):
-            return [(0, len(data))]
+            return [(0, len(data))], []
         hits += [*long_lines(data), *_doubtful_json(data, 0, len(data))]
         # The first line has no newline before it to match, and the last record may be unfinished.
         return _records_around(data, [0, *sorted(hits), len(data) - 1])
@@ -169,19 +175,39 @@ def _doubtful_json(data: bytes, start: int, end: int) -> Iterator[int]:
         yield from (start + offset for offset in _lines_beginning(_JSON_OPENING, piece))
 
 
-def _records_around(data: bytes, hits: list[int]) -> list[Span]:
+def _records_around(data: bytes, hits: list[int]) -> tuple[list[Span], list[Filler]]:
     spans: list[Span] = []
-    starts, size, covered = _SURE_START.match, len(data), 0
-    for hit in hits:
+    filler: list[Filler] = []
+    covered = 0
+    for index, hit in enumerate(hits):
         if hit < covered:
             continue
-        start = data.rfind(b"\n", 0, hit) + 1
-        while start > covered and not starts(data, start):
-            start = data.rfind(b"\n", 0, start - 1) + 1
-        following = _BEFORE_SURE_START.search(data, hit)
-        end = following.start() + 1 if following else size
+        start = _record_start(data, hit, covered)
+        if hit - start > _NEAR:
+            filler += quiet_run(data, start, hit)
+        near = _line_end(data, hit + _NEAR)
+        if following := _BEFORE_SURE_START.search(data, hit, near):
+            end = following.start() + 1
+        else:
+            # No record surely ends nearby, so the span runs on into that of the next far hit.
+            far = bisect_left(hits, near, index)
+            end = data.rfind(b"\n", 0, hits[far]) + 1 if far < len(hits) else len(data)
+            filler += quiet_run(data, hits[far - 1], end)
         if spans and start == covered:
             start = spans.pop()[0]
         spans.append((start, end))
         covered = end
-    return spans
+    return spans, filler
+
+
+def _line_end(data: bytes, offset: int) -> int:
+    return data.find(b"\n", offset) + 1 or len(data)
+
+
+def _record_start(data: bytes, hit: int, earliest: int) -> int:
+    start = data.rfind(b"\n", 0, hit) + 1
+    for _ in range(_LINES_BACK):
+        if start <= earliest or _SURE_START.match(data, start):
+            return start
+        start = data.rfind(b"\n", 0, start - 1) + 1
+    return earliest
