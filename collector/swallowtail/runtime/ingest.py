@@ -9,11 +9,13 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from swallowtail.alerting.dispatch import waiting_for_a_window
 from swallowtail.clock import system_clock
 from swallowtail.config import ConfigFiles
 from swallowtail.config.reload import LiveConfig
 from swallowtail.errors import StoreDamagedError, StoreError
 from swallowtail.keeping.recovery import open_store
+from swallowtail.logs import log
 from swallowtail.model.outputs import JobOut
 from swallowtail.pipeline import Work, commit
 from swallowtail.runtime.collector import Collector
@@ -65,6 +67,9 @@ def ingest(
             out.leaving = False
         elif notify and not (out.leaving or has_successor):
             problems += deliver(collector, stop)
+            if held := waiting_for_a_window(collector.store.state()):
+                advice = "a storm window holds them; the next run or ingest after it sends them"
+                log.warning("notices_held_back", alerts=len(held), advice=advice)
         out.problems += problems
         return out
 
