@@ -175,7 +175,8 @@ def test_a_restored_store_does_not_archive_anything_again(world, keep, folder):
     log(world, range(2))
     keep()
     log(world, range(2, 4))
-    data, file, packed = world.collector.config.data_dir, world.folder / "b.tar", io.BytesIO()
+    config = world.collector.config
+    data, file, packed = config.data_dir, world.folder / "b.tar", io.BytesIO()
     with staging.scratch(data.path) as scratch:
         backup.stage(world.collector.store, world.now, scratch)
         backup.pack(scratch, packed)
@@ -184,7 +185,7 @@ def test_a_restored_store_does_not_archive_anything_again(world, keep, folder):
     keep()
     world.stop()
     with staging.scratch(data.path) as scratch:
-        restore.install(restore.rebuild(file, scratch, world.now).path, data, world.now)
+        restore.install(restore.rebuild(file, scratch).path, config, world.now)
     log(world, range(6, 8))
     keep()
     assert sorted(archived(folder, NUMBER)) == list(range(8))

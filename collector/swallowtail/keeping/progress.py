@@ -20,8 +20,8 @@ class Plan(msgspec.Struct, frozen=True):
 
 class Progress(msgspec.Struct, frozen=True):
     place: str  # the archive that this is about
-    # Names this run of event ids in the archive. A new or a restored store gives the same ids to
-    # other events, so it takes a new name.
+    # Names this run of event ids in the archive. A new or a restored store reads some events
+    # again under other ids, so it takes a new name.
     store: str
     since: datetime  # when it took that name
     through: int = 0  # every event up to this id is archived
@@ -42,6 +42,6 @@ def save(state: State, progress: Progress) -> None:
 
 
 def renew(state: State, now: datetime) -> None:
-    """For a restored store. What was archived before the backup need not be looked at again."""
+    """For a store that has gone back in time. What it had archived is not looked at again."""
     if old := decode(state.mark(MARK)):
         save(state, begin(old.place, now, old.through))

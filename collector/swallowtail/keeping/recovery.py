@@ -12,7 +12,7 @@ from swallowtail.keeping.files import gathered
 from swallowtail.keeping.rewind import Rewind
 from swallowtail.keeping.staging import RESERVE, free_room, scratch
 from swallowtail.logs import log
-from swallowtail.store import files, tables
+from swallowtail.store import files
 from swallowtail.store.database import Store
 from swallowtail.store.salvage import Harm, Wreck
 from swallowtail.store.witness import Announcement, Testimony, Witness
@@ -77,13 +77,8 @@ def _salvage(wreck: Wreck, data: DataDir, folder: Path) -> Path:
         return path
     with closing(Store(path, format=wreck.format())) as store:
         for table, columns in wreck.columns().items():
-            if table == "format":
-                continue
-            with store.transaction() as tx:
-                tables.prepare(tx.rows, table, columns)
-            for part in gathered(wreck.read(table)):
-                with store.transaction() as tx:
-                    tables.append(tx.rows, table, part)
+            if table != "format":
+                store.fill(table, columns, gathered(wreck.read(table)))
     return path
 
 

@@ -3,10 +3,11 @@
 import shutil
 import tarfile
 import zlib
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 from pyarrow import ArrowException
@@ -131,12 +132,12 @@ def _extract(tar: tarfile.TarFile, name: str, sha256: str, target: Path) -> None
 
 
 def _fill(store: Store, table: Table, source: Path) -> None:
-    with store.transaction() as tx:
-        tables.prepare(tx.rows, table.name, table.columns)
-    for part in gathered(read_parquet(source)):
-        require_room(source.parent)
-        with store.transaction() as tx:
-            tables.append(tx.rows, table.name, part)
+    def parts() -> Iterator[Any]:
+        for part in gathered(read_parquet(source)):
+            require_room(source.parent)
+            yield part
+
+    store.fill(table.name, table.columns, parts())
     with store.reader(deadline=None) as rows:
         if (count := tables.count(rows, table.name)) != table.rows:
             raise _Unsound(f"{table.file!r} has {count:,} rows instead of {table.rows:,}")

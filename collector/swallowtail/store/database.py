@@ -1,20 +1,22 @@
 """Opens the store, and hands out its one writer and its readers."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from swallowtail.datadir import PRIVATE_FILES, give_to_owner, sync_folder
 from swallowtail.errors import StoreDamagedError, StoreError
 from swallowtail.model.state import State
+from swallowtail.store import tables
 from swallowtail.store.files import explain, is_missing, logs_of
 from swallowtail.store.migrations import migrate
 from swallowtail.store.rows import Rows
 from swallowtail.store.transaction import load_state
-from swallowtail.store.witness import Commit, Witness, WitnessedTransaction
+from swallowtail.store.witness import Witness, WitnessedTransaction
 
 DEADLINE = 20.0  # seconds for one query
 _READERS = 4
@@ -54,12 +56,20 @@ class Store:
         try:
             self._open()
             if self._witness:
-                with self.transaction() as tx:  # from here on, the witness knows this store
-                    if not tx.began_at.number:
-                        Commit.of(tx.state).following().save(tx.state)
+                self._introduce_to_witness()
         except BaseException:
             self.close()
             raise
+
+    def _introduce_to_witness(self) -> None:
+        try:
+            with self.transaction() as tx:
+                if not tx.began_at.number:
+                    tx.began_at.following().save(tx.state)
+        except StoreDamagedError:
+            raise
+        except StoreError:  # domain: info - a full disk; reading works, and each write tries again
+            return
 
     def _open(self) -> None:
         with self._translated():
@@ -121,6 +131,14 @@ class Store:
                 raise
             if self._witness:
                 self._witness.hear(transaction, self._writer)
+
+    def fill(self, table: str, columns: dict[str, str], parts: Iterable[Any]) -> None:
+        """Replace a table's rows with Arrow tables. It needs no state, so any format will do."""
+        with self._writing, self._translated():
+            tables.prepare(self._writer, table, columns)
+            for part in parts:
+                tables.append(self._writer, table, part)
+            self._state = None
 
     def state(self) -> State:
         """To be changed only inside a transaction."""
