@@ -4,6 +4,8 @@ import contextlib
 import gzip
 import json
 
+import pytest
+from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,8 +14,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
     ExportLogsServiceResponse,
 )
 
-from swallowtail.otlp import from_protobuf, requests
+from swallowtail.otlp import admission, from_protobuf, requests
 from swallowtail.otlp.logs import MalformedError
+from swallowtail.runtime import intake
 from tests.support.otlp import JSON, PROTOBUF, ask, encode, post, record, request
 
 GOOD = encode(request(record("tick", {"a": [1, {"b": 2.5}]}, timeUnixNano=10**18), record("x")))
@@ -49,7 +52,6 @@ def test_statuses(world, server):
         (400, b'{"resourceLogs": {}}', JSON, {}),
         (400, one(body="bare"), JSON, {}),
         (400, one(body="@").replace(b'"@"', deep), JSON, {}),
-        (400, one().replace(b"tick", b"\xff"), JSON, {}),
         (400, one(timeUnixNano="noon"), JSON, {}),
         (400, one(timeUnixNano=-1), JSON, {}),
         (400, one(severityNumber="loud"), JSON, {}),
@@ -81,6 +83,50 @@ def test_statuses(world, server):
     assert len(world.events()) == 1
 
 
+@pytest.mark.parametrize("media_type", [PROTOBUF, JSON])
+def test_a_byte_that_is_not_utf8_is_repaired_and_counted(world, server, media_type):
+    long = "x" * 126  # so that the repair makes a length take one more byte
+    records = [
+        record("tick caf@"),
+        record("tick", {"k@y": [{"deep": f"{long}@"}]}),
+        record("tick żółć"),
+    ]
+    for sent in (request(*records), request(record("tick"), service="b@r")):
+        body = encode(sent, media_type).replace(b"caf@", b"caf\xe9").replace(b"k@y", b"k\xe9y")
+        body = body.replace(b"x@", b"x\xe9").replace(b"b@r", b"b\xe4r")
+        assert post(server.url, body, media_type).status == 200
+    first, second, third, fourth = world.events()
+    assert first["message"] == "tick café"
+    assert second["fields"] == {"kéy": [{"deep": f"{long}é"}]}
+    assert third["message"] == "tick żółć"
+    assert fourth["service"] == "bär"
+    assert world.ledger("otlp:web-9")["repaired"] == 3
+
+
+def test_a_malformed_record_costs_no_other(world, server):
+    sent = request(record("tick"), record("tick", timeUnixNano="noon"), record("tick"))
+    answer = json.loads(post(server.url, sent, JSON).body)
+    assert answer["partialSuccess"]["rejectedLogRecords"] == "1"
+    good = field(2, field(5, field(1, b"tick")))
+    answer = post(server.url, field(1, field(2, good + field(2, b"\xff") + good)))
+    assert ExportLogsServiceResponse.FromString(answer.body).partial_success.rejected_log_records
+    assert len(world.events()) == 4
+    assert world.ledger("otlp:web-9")["rejected"] == 1
+
+
+def test_reaching_the_cap_on_senders_alerts_until_room_is_made(world, server, monkeypatch):
+    for module in (admission, intake):
+        monkeypatch.setattr(module, "MAX_FEEDS", 3, raising=False)
+    for number in range(4):
+        server.send(record("tick"), host=f"pod-{number}")
+    assert "otlp:(others)" in " ".join(world.status()["problems"])
+    server.advance(days=8)
+    server.send(record("tick"), host="pod-9")
+    assert "otlp:(others)" not in " ".join(world.status()["problems"])
+    assert world.ledger("otlp:pod-9")["events"] == 1
+    assert len(world.events()) == 5
+
+
 def test_a_bad_record_from_a_shipper_is_a_partial_success(world, server):
     def event(uid, **more):
         return record("tick", {"log.record.uid": uid, "swallowtail.revision": 1, **more})
@@ -109,9 +155,14 @@ def test_damaged_protobuf_is_refused_or_read_as_the_real_parser_reads_it(changes
     for index, byte in changes:
         body[index] = byte
     with contextlib.suppress(MalformedError):  # domain: info - that is one of the right answers
-        ours = [log.time for scope in from_protobuf.read(bytes(body)) for log in scope.logs]
+        scopes = from_protobuf.read(bytes(body))
+        logs = [log for scope in scopes for log in scope.logs]
         requests.read(bytes(body), PROTOBUF, "identity", "peer", 1 << 20)
-        assert ours == [
+        if any(scope.malformed for scope in scopes) or any(log.is_repaired for log in logs):
+            with pytest.raises(DecodeError):
+                ExportLogsServiceRequest.FromString(bytes(body))
+            return
+        assert [log.time for log in logs] == [
             each.time_unix_nano or each.observed_time_unix_nano
             for group in ExportLogsServiceRequest.FromString(bytes(body)).resource_logs
             for scope in group.scope_logs

@@ -3,6 +3,7 @@
 import gzip
 import json
 from datetime import timedelta
+from email.utils import format_datetime
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -137,6 +138,54 @@ def test_one_refused_event_alerts_and_blocks_no_other(world, backend):
     assert len(records(*backend.accepted)) == 4
     world.advance(seconds=1)
     assert "refused forwarded events" in world.alert("pipeline")["summary"]
+
+
+def like_loki(world):
+    """It answers 422 to an empty request, and 400 if an event is over 7 days old."""
+
+    def answer(sent):
+        oldest = (world.now - timedelta(days=7)).timestamp() * 10**9
+        times = [each.time_unix_nano for each in records(sent)]
+        if not times:
+            return Reply(422, {"Content-Type": "text/plain"}, "at least one valid stream")
+        if min(times) < oldest:
+            return Reply(400, {"Content-Type": "text/plain"}, "timestamp too old")
+        return Reply(204)
+
+    return answer
+
+
+@pytest.mark.parametrize("fresh", [0, 2])
+def test_old_events_that_loki_refuses_are_passed_over_and_counted(world, backend, fresh):
+    backend.answer = like_loki(world)
+    world.write(world.line("tick", ts="2026-04-01T00:00:00Z") * 3 + world.line("tick") * fresh)
+    forwarder = forward_to(world, backend.url)
+    drain(forwarder)
+    world.log("tick")
+    drain(forwarder)
+    assert len(records(*backend.accepted)) == fresh + 1
+    world.restart()
+    drain(Forwarder(world.collector, "first"))
+    world.advance(seconds=1)
+    summary = world.alert("pipeline")["summary"]
+    assert "3 events" in summary
+    assert "timestamp too old" in summary
+
+
+def test_a_retry_after_date_is_honoured_and_a_long_wait_alerts(world, backend):
+    then = format_datetime(world.now + timedelta(minutes=20), usegmt=True)
+    backend.default = Reply(429, {"Retry-After": then})
+    world.write(world.line("tick"))
+    forwarder = forward_to(world, backend.url)
+    assert forwarder.step() == 1200
+    forwarder.close()
+    assert "not being forwarded" in " ".join(world.status()["problems"])
+
+
+def test_what_was_stored_under_other_rules_is_masked_on_its_way_out(world, backend):
+    world.log("tick", iban="PL61109010140000071219812874")
+    drain(forward_to(world, backend.url, '[redaction]\nfields = ["iban"]'))
+    assert b"PL61" not in gzip.decompress(backend.requests[0].body)
 
 
 @pytest.mark.parametrize(

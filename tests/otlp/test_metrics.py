@@ -58,12 +58,31 @@ def test_totals_outlast_a_restart(world):
     }
 
 
+def test_a_registered_tags_series_is_there_at_zero_before_its_first_failure(world, server):
+    with server.paused:
+        world.write("nothing of note\n", "billing.log")
+        world.step()
+    server.send(record("tick"))
+    series = [
+        ("swallows_total", "billing", "fail-loudly", "ledger_open_failed"),
+        ("swallows_total", "fail-loudly", "ledger_open_failed", "shop"),
+        ("tag_swallows_total", "fail-loudly", "ledger_open_failed"),
+    ]
+    assert list(map(scrape(server).get, series)) == [0, 0, 0]
+    with server.paused:
+        world.log("ledger_open_failed", file="billing.log")
+    server.send(record("ledger_open_failed"))
+    server.send(record("ledger_open_failed"), service="never-seen-before")
+    assert list(map(scrape(server).get, series)) == [1, 1, 3]
+
+
 def test_series_are_bounded_and_nothing_is_left_out(server, monkeypatch):
     monkeypatch.setattr(metrics, "MAX_UNREGISTERED", 3)
     server.send(*[record(f"job_{number}_failed") for number in range(50)])
     server.send(record("logo_fetch_failed"))
     swallows = {key[1:]: n for key, n in scrape(server).items() if key[0] == "swallows_total"}
-    assert (len(swallows), sum(swallows.values())) == (5, 51)
+    assert len([count for count in swallows.values() if count]) == 5
+    assert sum(swallows.values()) == 51
     assert swallows["(other)", "(other)", "unregistered"] == 47
     assert swallows["degrade-silently", "logo_fetch_failed", "shop"] == 1
 
@@ -83,7 +102,7 @@ def test_they_are_exported_under_the_standard_settings(world, monkeypatch):
         "service.name"
     ] == "pager"
     by_name = {each.name: each for scope in group.scope_metrics for each in scope.metrics}
-    (point,) = by_name["swallowtail.swallows"].sum.data_points
+    (point,) = [each for each in by_name["swallowtail.swallows"].sum.data_points if each.as_int]
     labels = {pair.key: pair.value.string_value for pair in point.attributes}
     assert labels == {"tag": "logo_fetch_failed", "domain": "degrade-silently", "service": "app"}
     assert point.as_int == 3

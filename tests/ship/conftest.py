@@ -66,6 +66,16 @@ class Host:
     def wipe(self):
         shutil.rmtree(self.state)
 
+    def delete_oldest(self):
+        """Returns what the oldest rotated file held, if there is one."""
+        if not self._rotations:
+            return None
+        oldest = self.log.with_name(f"app.log.{self._rotations}")
+        self._rotations -= 1
+        text = oldest.read_text()
+        oldest.unlink()
+        return text
+
     def rotate(self):
         for number in range(self._rotations, 0, -1):
             self.log.with_name(f"app.log.{number}").rename(f"{self.log}.{number + 1}")

@@ -16,6 +16,8 @@ from tests.support import wait_for
 from tests.support.commands import call
 from tests.support.otlp import served
 
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: gone\n'
+
 
 def line(tag="tick", **fields):
     return json.dumps({"event": tag, **fields}) + "\n"
@@ -30,6 +32,7 @@ class Site:
 
     def __init__(self, world):
         self.world = world
+        self.data = world.folder / ".swallowtail"
         world.configure('[receivers.ops]\ntype = "webhook"\nurl = "{url}/ops"')
         self._stack = ExitStack()
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -57,7 +60,7 @@ class Site:
         """`elsewhere` is on a new machine, which knows nothing of the old store."""
         with self.down():
             if elsewhere:
-                shutil.rmtree(self.world.folder / ".swallowtail")
+                shutil.rmtree(self.data)
             call(self.world.folder, "restore", name)
 
     def numbers(self):

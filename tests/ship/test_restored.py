@@ -54,7 +54,7 @@ def test_a_store_that_is_lost_gets_everything_again(world, site, host):
     host.write(ticks(3))
     site.ship(host)
     with site.down():
-        shutil.rmtree(world.folder / ".swallowtail")
+        shutil.rmtree(site.data)
     site.ship(host)
     assert site.numbers() == [1, 2, 3]
     assert world.ledger(f"ship:atlas {host.log}")["events"] == 3

@@ -17,14 +17,12 @@ from swallowtail.ship.sender import Sender
 from swallowtail.ship.spool import Spool
 from swallowtail.sources.discovery import Wanted
 from swallowtail.store import queries
-from tests.ship.site import line
+from tests.ship.site import TRACEBACK, line
 from tests.support import SAMPLES, wait_for
 from tests.support.commands import call
 from tests.support.otlp import TOKEN, served
 from tests.support.processes import swallowtail
 from tests.support.world import SETTINGS
-
-TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: gone\n'
 
 
 def stored(world):

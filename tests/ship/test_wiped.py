@@ -6,10 +6,8 @@ import shutil
 import pytest
 
 from swallowtail.config.sources import Source
-from tests.ship.site import line, ticks
+from tests.ship.site import TRACEBACK, line, ticks
 from tests.support import wait_for
-
-TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: gone\n'
 
 
 def test_nothing_is_stored_twice_and_no_resolved_alert_pages_again(world, site, host):

@@ -21,7 +21,8 @@ class ShipperProcess(Struct, kw_only=True):
     first_sequence: int = 0  # the number of its first request
     sequence: int = 0  # the number of its spool's last request that is stored
     last_stored: datetime | None = None  # when its spool last brought events or positions
-    unplaced: bool = False  # no positions were kept for its host when its spool was first heard
+    # Events up to this id may be of its logs, and were stored with no positions to go on from.
+    unplaced_through: int = 0
     presumed_lost: list[str] = field(default_factory=list)  # gaps that hold only if it is dead
 
 

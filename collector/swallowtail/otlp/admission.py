@@ -9,7 +9,7 @@ from swallowtail.classify.classifier import Classifier, Reading
 from swallowtail.model.batch import Batch, Receipt
 from swallowtail.model.blocks import Block, number_by_line
 from swallowtail.model.events import Event
-from swallowtail.model.reading import Ledger
+from swallowtail.model.reading import Flaw, Ledger
 from swallowtail.model.shipping import ShipperProcess
 from swallowtail.model.state import State
 from swallowtail.otlp import briefing
@@ -23,7 +23,7 @@ from swallowtail.otlp.whole import Parcel
 from swallowtail.sources.tail import count_flaw
 
 MAX_FEEDS = 10_000
-_OVERFLOW = "otlp:(others)"
+OVERFLOW = "otlp:(others)"
 _NOTE_EVERY = timedelta(minutes=1)
 
 
@@ -64,7 +64,8 @@ class Admission:
         ):
             self._attendance.retire(export.shipper)
         else:
-            process = self._attendance.hear(export.shipper, export.progress)
+            process = self._roster.identify(export.shipper, export.progress, self._state, self._now)
+            self._attendance.hear(process, export.progress)
             self._add_shipped(process, export, arrivals, is_last=is_last)
 
     def _add_shipped(
@@ -102,8 +103,14 @@ class Admission:
             self._claimed.add(id)
             ledger = self._ledger(arrival.sender.feed)
             ledger.lines += 1
+            if content.is_repaired:
+                count_flaw(ledger, Flaw.NOT_UTF8, content.source, content.line)
             self._plain.append(content)
             self._about.append((ledger, id, export))
+        elif isinstance(content, Flaw):
+            ledger = self._ledger(feed)
+            ledger.lines += 1
+            count_flaw(ledger, content, "otlp", 0)
         elif isinstance(content, Parcel):
             if known and known.revision >= content.revision:
                 self.duplicates += 1
@@ -194,7 +201,7 @@ class Admission:
         state, batch, now = self._state, self._batch, self._now
         is_new = feed not in batch.ledgers and state.ledgers.get(feed) is None
         if is_new and len(state.sources) + len(batch.sources) >= MAX_FEEDS:
-            feed = _OVERFLOW
+            feed = OVERFLOW
         if feed not in batch.ledgers:
             known = state.ledgers.get(feed) or Ledger(id=feed, pattern=feed)
             batch.ledgers[feed] = replace(

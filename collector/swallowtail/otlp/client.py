@@ -14,16 +14,17 @@ from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 from swallowtail import __version__
+from swallowtail.clock import Clock, system_clock
 from swallowtail.config.values import is_loopback
 from swallowtail.errors import ConfigError, SwallowtailError
+from swallowtail.notify.retry_after import retry_after
 from swallowtail.otlp.logs import LOGS_PATH, PROTOBUF
 from swallowtail.otlp.whole import Parcel
 from swallowtail.text import one_line, shorten
 
 _TRANSIENT = (408, 429, 502, 503, 504)
-_BAD_CONTENT = (400, 413)
+_BAD_CONTENT = (400, 413, 422)
 _LONGEST_REPLY = 16 << 20
-_LONGEST_WAIT = 300.0
 
 
 class SendError(SwallowtailError):
@@ -54,12 +55,13 @@ class Client:
         ca_file: str | None = None,
         identity: tuple[str, str | None] | None = None,
         timeout: float = 30,
+        clock: Clock = system_clock,
     ) -> None:
         """`url` is that of the logs endpoint. `identity` is a client certificate and its key."""
         parts = urlsplit(url)
         self.peer = parts.netloc.rpartition("@")[2]
         self.headers: Mapping[str, str] = {}  # of the latest answer to an export
-        self._url, self._timeout = url, timeout
+        self._url, self._timeout, self._clock = url, timeout, clock
         own = {"user-agent": f"swallowtail/{__version__}", "accept-encoding": "identity"}
         self._http = httpx.Client(
             headers={**own, **headers},
@@ -93,16 +95,34 @@ class Client:
         self, parcels: Sequence[Parcel], encode: Callable[[Sequence[Parcel]], bytes]
     ) -> list[Refused]:
         """A request that is refused for its content is halved, so one record blocks no other."""
+        refused: list[Refused] = []
+        singled_out: list[SendError] = []
+        has_taken_any = False
+        waiting = [parcels]
+        while waiting:
+            some = waiting.pop()
+            try:
+                refused += self.export(encode(some))
+                has_taken_any = True
+            except SendError as error:  # domain: info - the caller reports what is refused
+                if error.status not in _BAD_CONTENT:
+                    raise
+                if len(some) == 1:
+                    singled_out.append(error)
+                else:
+                    half = len(some) // 2
+                    waiting += [some[half:], some[:half]]
+        if singled_out and not has_taken_any:
+            self._check_that_records_are_to_blame(singled_out[0])
+        return refused + [Refused(1, str(error)) for error in singled_out]
+
+    def _check_that_records_are_to_blame(self, refusal: SendError) -> None:
+        """Raise if a request with no record at all is refused in the same way."""
         try:
-            return self.export(encode(parcels))
-        except SendError as error:  # domain: info - the caller reports what is refused
-            if error.status not in _BAD_CONTENT:
+            self.export(b"")
+        except SendError as error:  # domain: info - Loki answers 422 to an empty request
+            if error.status == refusal.status or error.status not in _BAD_CONTENT:
                 raise
-            if len(parcels) == 1:
-                self.export(b"")  # if even this is refused, the record is not to blame
-                return [Refused(1, str(error))]
-        half = len(parcels) // 2
-        return self.deliver(parcels[:half], encode) + self.deliver(parcels[half:], encode)
 
     def _exchange(
         self, method: str, url: str, body: bytes | None, headers: dict[str, str]
@@ -121,11 +141,15 @@ class Client:
         return bytes(content), reply.headers
 
     def _refusal(self, reply: httpx.Response, content: bytes) -> SendError:
-        status, wait = reply.status_code, reply.headers.get("retry-after", "")
-        said = _said(content, reply.headers.get("content-type", ""))
+        status = reply.status_code
+        media_type = reply.headers.get("content-type", "")
+        said = _said(content, media_type)
+        # Other plain answers, such as a proxy's 404, may repeat a secret in the URL.
+        if status in _BAD_CONTENT and media_type.startswith("text/plain"):
+            said = content[:1000].decode(errors="replace").strip()
         remedy = {401: " Check the token.", 403: " Check the token.", 404: " Check the address."}
         text = f"{self.peer} answered {status}" + (f' ("{_quoted(said)}").' if said else ".")
-        seconds = min(float(wait), _LONGEST_WAIT) if wait.isascii() and wait.isdigit() else 0
+        seconds = retry_after(reply.headers.get("retry-after"), self._clock()) or 0
         return SendError(text + remedy.get(status, ""), status, seconds)
 
 

@@ -2,8 +2,8 @@
 
 import base64
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
@@ -15,6 +15,7 @@ from swallowtail.otlp.logs import (
     MalformedError,
     Scope,
     TooLargeError,
+    as_utf8,
     from_bytes,
     from_double,
 )
@@ -23,6 +24,9 @@ from swallowtail.text import shorten
 # An escaped backslash, a whole surrogate pair, or half of one.
 _SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _MAX_REPAIRS = 100_000
+_NULL = msgspec.Raw(b"null")
+_FAULTS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
+T = TypeVar("T")
 _Number = int | float | str | None
 
 
@@ -71,12 +75,12 @@ class _Head(_Shape):
 
 
 class _ScopeLogs(_Shape):
-    scope: _Head | None = None
+    scope: msgspec.Raw = _NULL
     log_records: list[msgspec.Raw] | None = None
 
 
 class _ResourceLogs(_Shape):
-    resource: _Head | None = None
+    resource: msgspec.Raw = _NULL
     scope_logs: list[_ScopeLogs] | None = None
 
 
@@ -86,6 +90,7 @@ class _Request(_Shape):
 
 _request = msgspec.json.Decoder(_Request).decode
 _record = msgspec.json.Decoder(_Record).decode
+_head = msgspec.json.Decoder(_Head | None).decode
 
 
 def read(body: bytes) -> list[Scope]:
@@ -96,11 +101,23 @@ def read(body: bytes) -> list[Scope]:
         body = _SURROGATES.sub(lambda found: found[1] or b"\\ufffd", body, _MAX_REPAIRS)
     try:
         return list(_Reader().scopes(_request(body)))
-    except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        raise MalformedError(
-            f"The body is not an OTLP logs request in JSON: {shorten(cause, 300)}."
-        ) from None
+    except _FAULTS as error:
+        text = f"The body is not an OTLP logs request in JSON: {_cause(error)}."
+        raise MalformedError(text) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return shorten(str(error), 300)
+
+
+def _repairing(decode: Callable[[bytes | msgspec.Raw], T], raw: msgspec.Raw) -> tuple[T, bool]:
+    """Decode a part of the request. Returns also whether its text had to be repaired."""
+    try:
+        return decode(raw), False
+    except (UnicodeDecodeError, msgspec.DecodeError):  # domain: info - any other fault recurs
+        return decode(as_utf8(bytes(raw))), True
 
 
 class _Reader:
@@ -110,12 +127,27 @@ class _Reader:
     def scopes(self, request: _Request) -> Iterator[Scope]:
         for group in request.resource_logs or ():
             self._budget.values(4 + 4 * len(group.scope_logs or ()))
-            resource = self._mapping((group.resource or _Head()).attributes)
+            head, is_repaired = _repairing(_head, group.resource)
+            resource = self._mapping((head or _Head()).attributes)
             for each in group.scope_logs or ():
-                head, records = each.scope or _Head(), each.log_records or ()
-                self._budget.records(len(records))
-                logs = [self._log(_record(raw), len(raw)) for raw in records]
-                yield Scope(resource, head.name or "", self._mapping(head.attributes), logs)
+                yield self._scope(resource, each, is_repaired=is_repaired)
+
+    def _scope(self, resource: dict[str, Any], sent: _ScopeLogs, *, is_repaired: bool) -> Scope:
+        head, is_head_repaired = _repairing(_head, sent.scope)
+        head = head or _Head()
+        scope = Scope(resource, head.name or "", self._mapping(head.attributes), [], [])
+        records = sent.log_records or ()
+        self._budget.records(len(records))
+        for raw in records:
+            try:
+                record, is_record_repaired = _repairing(_record, raw)
+                log = self._log(record, len(raw))
+            except _FAULTS as error:  # domain: info - it is counted, and the answer says so
+                scope.malformed.append(_cause(error))
+                continue
+            log.is_repaired = is_repaired or is_head_repaired or is_record_repaired
+            scope.logs.append(log)
+        return scope
 
     def _log(self, record: _Record, size: int) -> Log:
         return Log(

@@ -12,18 +12,27 @@ from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyVa
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
-from swallowtail.otlp.logs import Budget, Log, MalformedError, Scope, from_bytes, from_double
+from swallowtail.otlp.logs import (
+    Budget,
+    Log,
+    MalformedError,
+    Scope,
+    as_utf8,
+    from_bytes,
+    from_double,
+)
 
 _COUNT_FIRST = 1 << 20  # a larger message has its members counted before it is parsed
 _VARINT, _WITH_LENGTH = 0, 2  # wire types, which are the last three bits of a field's key
 _FIXED_WIDTHS = {1: 8, 5: 4}  # in bytes, by wire type
+_FAULTS = (DecodeError, IndexError, RecursionError, UnicodeDecodeError)
 _HEAD, _MEMBER = 1, 2  # the resource or the scope, and then its scopes or records
 
 
 def read(body: bytes) -> list[Scope]:
     try:
         return list(_Reader(body).scopes())
-    except (DecodeError, IndexError, RecursionError, UnicodeDecodeError):
+    except _FAULTS:
         raise MalformedError("The body is not an OTLP logs request in protobuf.") from None
 
 
@@ -31,19 +40,33 @@ class _Reader:
     def __init__(self, body: bytes) -> None:
         self._body = body
         self._budget = Budget()
+        self._repairs = 0
 
     def scopes(self) -> Iterator[Scope]:
         for number, start, end in self._members(0, len(self._body)):
             if number == 1:
+                repairs = self._repairs
                 head, scopes = self._split(Resource, start, end)
+                is_repaired = self._repairs > repairs
                 resource = self._mapping(head.attributes)
                 for span in scopes:
-                    yield self._scope(resource, *span)
+                    yield self._scope(resource, *span, is_repaired=is_repaired)
 
-    def _scope(self, resource: dict[str, Any], start: int, end: int) -> Scope:
+    def _scope(self, resource: dict[str, Any], start: int, end: int, *, is_repaired: bool) -> Scope:
+        repairs = self._repairs
         head, records = self._split(InstrumentationScope, start, end)
-        logs = [self._log(*span) for span in records]
-        return Scope(resource, head.name, self._mapping(head.attributes), logs)
+        is_repaired |= self._repairs > repairs
+        scope = Scope(resource, head.name, self._mapping(head.attributes), [], [])
+        for span in records:
+            repairs = self._repairs
+            try:
+                log = self._log(*span)
+            except _FAULTS:  # domain: info - it is counted, and the answer says so
+                scope.malformed.append("it is not valid protobuf")
+                continue
+            log.is_repaired = is_repaired or self._repairs > repairs
+            scope.logs.append(log)
+        return scope
 
     def _split(self, kind: Any, start: int, end: int) -> tuple[Any, list[tuple[int, int]]]:
         head, spans = kind(), []
@@ -75,7 +98,29 @@ class _Reader:
     def _parse(self, kind: Any, start: int, end: int) -> Any:
         if end - start > _COUNT_FIRST:
             self._count(kind.DESCRIPTOR, start, end)
-        return kind.FromString(self._body[start:end])
+        try:
+            return kind.FromString(self._body[start:end])
+        except DecodeError:  # domain: info - protobuf refuses a whole message for one bad byte
+            self._repairs += 1
+            return kind.FromString(self._with_utf8(kind.DESCRIPTOR, start, end))
+
+    def _with_utf8(self, descriptor: Any, start: int, end: int) -> bytes:
+        """Return a message with each of its strings repaired, and its lengths to match."""
+        pieces, position = [], start
+        for number, first, last in self._members(start, end):
+            field = descriptor.fields_by_number.get(number)
+            if field and field.message_type:
+                content = self._with_utf8(field.message_type, first, last)
+            elif field and field.type == field.TYPE_STRING:
+                content = as_utf8(self._body[first:last])
+            else:
+                continue
+            length_at = first - 1
+            while self._body[length_at - 1] & 128:  # a key's last byte never has this bit
+                length_at -= 1
+            pieces += [self._body[position:length_at], _as_varint(len(content)), content]
+            position = last
+        return b"".join([*pieces, self._body[position:end]])
 
     def _count(self, descriptor: Any, start: int, end: int) -> None:
         for number, first, last in self._members(start, end):
@@ -129,6 +174,14 @@ class _Reader:
                 raise DecodeError
         if position > end:
             raise DecodeError
+
+
+def _as_varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 127:
+        encoded.append(number & 127 | 128)
+        number >>= 7
+    return bytes([*encoded, number])
 
 
 def _varint(body: bytes, position: int) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from swallowtail.errors import UsageError
+from swallowtail.parsing import decoding  # noqa: F401 - it registers the error handler
 
 LOGS_PATH = "/v1/logs"
 FORWARDER = "Swallowtail-Forwarder"  # a header, by which a collector knows its own requests
@@ -35,6 +36,7 @@ class Log(Struct, gc=False):
     trace_id: bytes
     span_id: bytes
     size: int  # roughly, in bytes
+    is_repaired: bool = False  # it, or what it came under, had text that was not UTF-8
 
 
 class Scope(Struct, gc=False):
@@ -42,6 +44,7 @@ class Scope(Struct, gc=False):
     name: str
     attributes: dict[str, Any]
     logs: list[Log]
+    malformed: list[str]  # what is wrong with each record that could not be read
 
 
 class Budget:
@@ -59,6 +62,11 @@ class Budget:
         self._values -= count
         if self._values < 0:
             raise TooLargeError(f"The request has over {MAX_VALUES:,} values. Send fewer records.")
+
+
+def as_utf8(text: bytes) -> bytes:
+    """Repair text as a line of a file is repaired."""
+    return text.decode("utf-8", "swallowtail-1252").encode()
 
 
 def from_bytes(value: bytes) -> str:

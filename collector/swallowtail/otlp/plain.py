@@ -26,6 +26,7 @@ class Plain(Struct, gc=False):
     source: str
     line: int
     cut: bool
+    is_repaired: bool
     fits_a_line: bool  # as a JSON line, it would be read the same
 
 
@@ -67,6 +68,7 @@ def read(log: Log, shared: dict[str, str], peer: str) -> Plain:
         source=as_text(source)[:_MAX_PATH] if source else "otlp",
         line=line if type(line) is int and 0 < line < 1 << 62 else 0,
         cut=cut,
+        is_repaired=log.is_repaired,
         fits_a_line=fits,
     )
 

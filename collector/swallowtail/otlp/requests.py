@@ -8,6 +8,7 @@ import msgspec
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
+from swallowtail.model.reading import Flaw
 from swallowtail.otlp import from_json, from_protobuf, heartbeats, plain, progress, whole
 from swallowtail.otlp.heartbeats import Heartbeat
 from swallowtail.otlp.logs import JSON, LARGE, Log, MalformedError, Scope, TooLargeError
@@ -30,7 +31,7 @@ class Sender(NamedTuple):
 class Arrival(msgspec.Struct, gc=False):
     sender: Sender
     receipt: str | None  # the UUID under which its uid is remembered
-    content: Plain | Parcel | Heartbeat
+    content: Plain | Parcel | Heartbeat | Flaw  # a flaw stands for a record that it has spoilt
     size: int
 
 
@@ -68,8 +69,10 @@ def read(body: bytes, media_type: str, encoding: str, peer: str, limit: int) -> 
             export.progress = progress.decode(scope.attributes)
             export.shipper = export.progress.host
             export.size += sum(len(each.value) for each in export.progress.kept())
-        elif scope.logs:
+        elif scope.logs or scope.malformed:
             _add(export, scope, peer)
+    if export.arrivals and all(isinstance(each.content, Flaw) for each in export.arrivals):
+        raise MalformedError(f"The request has no record that can be read. {export.complaint}")
     export.size += sum(arrival.size for arrival in export.arrivals)
     return export
 
@@ -96,6 +99,9 @@ def _add(export: Export, scope: Scope, peer: str) -> None:
     if sender.is_shipper:
         export.shipper = export.shipper or sender.feed.partition(":")[2]
         export.catching_up[sender.feed] = scope.attributes.get(whole.CATCHING_UP) is True
+    for cause in scope.malformed:
+        export.reject(cause)
+        export.arrivals.append(Arrival(sender, None, Flaw.BROKEN_RECORD, _OVERHEAD))
     if is_ours:
         for log in scope.logs:
             try:

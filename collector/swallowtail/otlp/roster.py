@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 
 from swallowtail.model.batch import Batch
 from swallowtail.model.shipping import Position, ShipperProcess
+from swallowtail.model.state import State
 from swallowtail.otlp.accounts import Accounts
 from swallowtail.otlp.heartbeats import Loss
 from swallowtail.otlp.progress import Progress, latest_of
@@ -47,21 +48,26 @@ class Roster:
         relatives = [each for each in self.of(process.host) if each.spool == process.spool]
         return max(each.sequence for each in [process, *relatives])
 
-    def identify(self, host: str, progress: Progress | None, now: datetime) -> ShipperProcess:
+    def identify(
+        self, host: str, progress: Progress | None, state: State, now: datetime
+    ) -> ShipperProcess:
         """Return the process that sent a request. A new one is not yet on the roster."""
         # Shippers that say nothing of themselves cannot be told apart.
         id = f"{host} {progress.process}" if progress else host
-        if known := self.by_host.get(host, {}).get(id):
-            return known
-        process = ShipperProcess(id=id, host=host, spool="", feed="", since=now, heard=now)
+        known = self.by_host.get(host, {}).get(id)
+        process = known or ShipperProcess(id=id, host=host, spool="", feed="", since=now, heard=now)
+        last_event = int(state.mark("event") or 0)
         if progress is None:
+            process.unplaced_through = last_event
+        if known or progress is None:
             return process
         process.spool, process.follows = progress.spool, progress.follows
         process.first_sequence = progress.sequence
-        process.unplaced = not any(each.spool and each.last_stored for each in self.of(host))
+        if not any(each.spool and each.last_stored for each in self.of(host)):
+            process.unplaced_through = last_event
         if earlier := latest_of(self.everyone(), host, progress.spool):
             process.sequence, process.last_stored = earlier.sequence, earlier.last_stored
-            process.since, process.unplaced = earlier.since, earlier.unplaced
+            process.since, process.unplaced_through = earlier.since, earlier.unplaced_through
         return process
 
 
@@ -71,20 +77,18 @@ class Attendance:
     def __init__(self, roster: Roster, accounts: Accounts, batch: Batch, now: datetime) -> None:
         self._roster, self._accounts, self._batch, self._now = roster, accounts, batch, now
 
-    def hear(self, host: str, progress: Progress | None) -> ShipperProcess:
-        """Note a request, and return its process. That holds a feed, unless it has ended."""
-        process = self._roster.identify(host, progress, self._now)
+    def hear(self, process: ShipperProcess, progress: Progress | None) -> None:
+        """Note a request. Its process then holds a feed, unless it has ended."""
         if progress:
             process.expect_every = progress.expect_every
             if self._is_from_the_past(process, progress):
-                return process
+                return
         if not process.holds_feed:
             self._seat(process)
         self._withdraw_presumed_losses(process)
         process.heard = self._now
         self._save(process)
-        self._forget_oldest(host)
-        return process
+        self._forget_oldest(process.host)
 
     def conclude(
         self, process: ShipperProcess, progress: Progress | None, *, brought: bool

@@ -26,10 +26,10 @@ def find(
     now: datetime,
 ) -> dict[str, Receipt]:
     """Return a receipt for each parcel whose event is stored already."""
-    before = process.since if process.spool else now
     stamped = [each.event for each in parcels if each.event and not each.is_unstamped]
     unstamped = [each.event for each in parcels if each.event and each.is_unstamped]
-    found = shipping.events_like(rows, f"ship:{process.host}", before, stamped, unstamped)
+    feed = f"ship:{process.host}"
+    found = shipping.events_like(rows, feed, process.unplaced_through, stamped, unstamped)
     stored: dict[object, list[Event]] = defaultdict(list)
     for candidate in {each.id: each for each in found}.values():
         # It may have been masked under other rules.
@@ -55,11 +55,9 @@ def find(
 
 def may_have_twin(process: ShipperProcess, parcel: Parcel) -> bool:
     """Return whether a parcel is old enough, and its shipper has no position to vouch for it."""
-    if parcel.event is None:
+    if parcel.event is None or not process.unplaced_through:
         return False
-    if not process.spool:
-        return parcel.event.catch_up
-    return process.unplaced and (parcel.event.catch_up or parcel.event.time <= process.since)
+    return parcel.event.catch_up or (bool(process.spool) and parcel.event.time <= process.since)
 
 
 def _content(event: Event) -> object:

@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from zlib import crc32
 
+from msgspec import Struct, json
+
+from swallowtail.classify.remasking import Remasker
+from swallowtail.clock import Clock
 from swallowtail.config import Config
 from swallowtail.config.network import Forward, fits_header
 from swallowtail.errors import ConfigError, StoreError, SwallowtailError
 from swallowtail.health.findings import LOSS_LASTS
 from swallowtail.logs import log
 from swallowtail.model.events import Event
+from swallowtail.model.state import State
 from swallowtail.otlp import briefing, whole
 from swallowtail.otlp.environment import otlp_variable
 from swallowtail.otlp.logs import FORWARDER
@@ -25,6 +30,7 @@ from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.outages import Outage
 from swallowtail.store import outgoing
 from swallowtail.store.outgoing import FORWARDED, Position
+from swallowtail.text import plural
 
 if TYPE_CHECKING:
     from swallowtail.otlp.client import Client, Refused
@@ -34,7 +40,16 @@ _REFUSED = "forwarding refused"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BATCH, _BATCH_BYTES = 1000, 512 << 10
 _POLL, _LONGEST_PAUSE = 1.0, 30.0
+_LONG_WAIT = 60.0
 _otel = partial(otlp_variable, "LOGS")
+
+
+class _Refusals(Struct):
+    """Events that were passed over, with no day between them. It is kept in a mark."""
+
+    events: int
+    reason: str  # the first one's
+    last: datetime
 
 
 class Forwarder:
@@ -46,7 +61,6 @@ class Forwarder:
         self._outage = Outage(collector, "forwarding", "Events are not being forwarded.")
         self._connected: tuple[Forward, Client] | None = None
         self._backoff = _POLL
-        self._refused_at = _EPOCH
 
     def step(self) -> float:
         """Send one batch. Gives the seconds until the next is worth trying."""
@@ -56,7 +70,7 @@ class Forwarder:
         except Exception as error:  # domain: info - the cursor stays, and it alerts
             return self._failed(error)
         self._outage.over()
-        if self._collector.clock() - self._refused_at > LOSS_LASTS:
+        if not config.settings.forward:
             self._collector.note_trouble(_REFUSED, None)
         self._backoff = _POLL
         return 0 if sent else _POLL
@@ -70,9 +84,11 @@ class Forwarder:
         expected = isinstance(error, SwallowtailError)
         cause = str(error) if expected else f"A bug: {type(error).__name__}."
         transient = getattr(error, "is_transient", isinstance(error, StoreError))
-        self._outage.failed(cause, transient=transient)
+        asked = getattr(error, "retry_after", 0)
+        # The next attempt would come too late to raise the alert.
+        self._outage.failed(cause, transient=transient and asked < _LONG_WAIT)
         pause, self._backoff = self._backoff, min(self._backoff * 2, _LONGEST_PAUSE)
-        return max(pause, getattr(error, "retry_after", 0))
+        return max(pause, asked)
 
     def _forward(self, config: Config) -> bool:
         store, client = self._collector.store, self._client(config)
@@ -82,30 +98,47 @@ class Forwarder:
         if not events:
             return False
         redaction = briefing.redaction_of(config)
-        parcels = [_parcel(event, origin, config, redaction) for event in events]
+        mask = Remasker(config).event  # an event may have been stored under other rules
+        parcels = [_parcel(mask(event), origin, config, redaction) for event in events]
         refused = client.deliver(parcels, partial(whole.encode, about={}, spread=True))
         if self.abandoned:  # the store is closed by now, and a transaction would open it again
             return False
         with store.transaction() as tx:
             tx.state.set_mark(FORWARDED, after.id)
             tx.state.set_mark(_RECEIVED, after.received.isoformat())
-        if refused:
-            self._note_refusal(refused)
+            if refused:
+                self._count_refusals(tx.state, refused)
+            self._show_refusals(tx.state)
         return True
 
-    def _note_refusal(self, refused: "list[Refused]") -> None:
+    def _refusals(self, state: State) -> _Refusals | None:
+        saved = json.decode(state.mark(_REFUSED) or "null", type=_Refusals | None)
+        return saved if saved and self._collector.clock() - saved.last <= LOSS_LASTS else None
+
+    def _count_refusals(self, state: State, refused: "list[Refused]") -> None:
         count, reason = sum(each.records for each in refused), refused[0].reason
         log.warning("forwarding_refused", events=count, error=reason)
-        self._refused_at = self._collector.clock()
-        if _REFUSED not in self._collector.troubles:
-            text = f"The receiver has refused forwarded events, which were passed over: {reason}"
-            self._collector.note_trouble(_REFUSED, text)
+        now = self._collector.clock()
+        refusals = self._refusals(state) or _Refusals(0, reason, now)
+        refusals.events += count
+        refusals.last = now
+        state.set_mark(_REFUSED, json.encode(refusals).decode())
+
+    def _show_refusals(self, state: State) -> None:
+        summary = None
+        if refusals := self._refusals(state):
+            summary = (
+                "The receiver has refused forwarded events, and "
+                f"{plural(refusals.events, 'event')} went unsent: {refusals.reason}"
+            )
+        self._collector.note_trouble(_REFUSED, summary)
 
     def _position(self) -> tuple[str, Position]:
         """With this store's name, which is durable before any event goes out under it."""
         with self._collector.store.transaction() as tx:
             if (origin := tx.state.mark(_NAME)) is None:
                 tx.state.set_mark(_NAME, origin := secrets.token_hex(8))
+            self._show_refusals(tx.state)
             received = datetime.fromisoformat(tx.state.mark(_RECEIVED) or _EPOCH.isoformat())
             return origin, Position(int(tx.state.mark(FORWARDED) or 0), received)
 
@@ -114,7 +147,10 @@ class Forwarder:
         assert settings is not None
         if self._connected is None or self._connected[0] != settings:
             self.close()
-            self._connected = settings, _connect(settings, config, self._name)
+            self._connected = (
+                settings,
+                _connect(settings, config, self._name, self._collector.clock),
+            )
         return self._connected[1]
 
 
@@ -128,7 +164,7 @@ def _parcel(event: Event, origin: str, config: Config, redaction: str) -> Parcel
     return Parcel(uid, whole.microseconds(event.received), event, labels, redaction)
 
 
-def _connect(settings: Forward, config: Config, name: str) -> "Client":
+def _connect(settings: Forward, config: Config, name: str, clock: Clock) -> "Client":
     """The OTEL_* variables apply only with their own address, because they may hold its key."""
     from swallowtail.otlp.client import Client, logs_url
 
@@ -148,7 +184,7 @@ def _connect(settings: Forward, config: Config, name: str) -> "Client":
     if settings.token:
         headers["authorization"] = f"Bearer {settings.token.get_secret_value()}"
     timeout = settings.timeout.total_seconds()
-    return Client(url, headers, ca_file=ca_file, identity=identity, timeout=timeout)
+    return Client(url, headers, ca_file=ca_file, identity=identity, timeout=timeout, clock=clock)
 
 
 def _otel_headers() -> dict[str, str]:

@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 
 from swallowtail.classify.remasking import Remasker
 from swallowtail.errors import SwallowtailError
+from swallowtail.health.findings import LOSS_LASTS
 from swallowtail.model.batch import Batch, Receipt
 from swallowtail.otlp import progress, twins
-from swallowtail.otlp.admission import Admission
+from swallowtail.otlp.admission import MAX_FEEDS, OVERFLOW, Admission
 from swallowtail.otlp.requests import Arrival, Export
 from swallowtail.otlp.roster import Roster
 from swallowtail.otlp.whole import Parcel
@@ -18,6 +19,7 @@ from swallowtail.store import shipping
 from swallowtail.store.receipts import Receipts
 
 RECEIPTS_LAST = timedelta(days=7)
+_SENDERS_LAST = timedelta(days=7)  # once there are too many
 QUEUE_BYTES = 16 << 20  # for small requests, and as much again for large ones
 _BATCH_BYTES = 4 << 20  # keeps a step short, whatever is waiting
 _EXPIRE_EVERY = timedelta(hours=1)
@@ -116,6 +118,12 @@ class OtlpIntake:
         admission.finish()
         for host in {each.host for each in batch.shippers.processes.values() if each}:
             self._note_clash(host)
+        if OVERFLOW in batch.ledgers:
+            summary = (
+                f"There are over {MAX_FEEDS:,} sources. The events of further OTLP hosts are "
+                f"stored, but those hosts are counted and watched only together, as {OVERFLOW}."
+            )
+            collector.note_trouble(OVERFLOW, summary)
         self._receipts.note(batch.receipts)
         self.duplicates += admission.duplicates
 
@@ -150,11 +158,12 @@ class OtlpIntake:
     ) -> dict[str, Receipt]:
         """Return receipts for shipped events that have none, but are stored all the same."""
         recognised: dict[str, Receipt] = {}
+        state = self._collector.store.state()
         for ticket, share in shares:
             export = ticket.export
             if export.shipper is None:
                 continue
-            process = self._roster.identify(export.shipper, export.progress, now)
+            process = self._roster.identify(export.shipper, export.progress, state, now)
             new = [each.content for each in share if each.receipt not in known]
             doubtful = [p for p in new if isinstance(p, Parcel) and twins.may_have_twin(process, p)]
             if doubtful:
@@ -188,3 +197,19 @@ class OtlpIntake:
         if abs(now - self._expired_at) >= _EXPIRE_EVERY:
             self._expired_at = now
             self._receipts.expire(now - RECEIPTS_LAST)
+            self._make_room_for_senders(now)
+
+    def _make_room_for_senders(self, now: datetime) -> None:
+        """At the cap, forget the accounts of hosts that have gone, as pods do."""
+        with self._collector.store.transaction() as tx:
+            state = tx.state
+            overflow = state.ledgers.get(OVERFLOW)
+            if not (overflow and overflow.last_write and now - overflow.last_write < LOSS_LASTS):
+                self._collector.note_trouble(OVERFLOW, None)
+            if len(state.sources) < MAX_FEEDS:
+                return
+            for source in state.sources:
+                heard = source.last_write or source.first_seen
+                if source.id.startswith("otlp:") and now - heard > _SENDERS_LAST:
+                    for table in (state.sources, state.ledgers, state.evidence):
+                        table.remove(source.id)

@@ -1,5 +1,6 @@
 """What the collector measures. Totals come from the store, so they outlast a restart."""
 
+import itertools
 import threading
 import time
 from collections import Counter
@@ -11,12 +12,16 @@ from swallowtail.model.reading import Flaw
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.intake import OtlpIntake
 from swallowtail.server.ingress import Ingress
+from swallowtail.sources.rotation import service_name
 from swallowtail.store import outgoing, queries
 from swallowtail.store.rows import Rows
 
 # Series of events, each of one tag and one service. The rest are summed as OTHER.
 MAX_REGISTERED, MAX_UNREGISTERED = 1500, 300
+MAX_AWAITED = 2000  # more series, of a registered tag and a service that has not yet logged it
 OTHER = "(other)"
+_UNKNOWN = "unknown"  # the service of an OTLP record that names none
+_USUAL_STATUSES = (200, 400, 401, 413, 503)
 _DEADLINE = 5.0
 
 
@@ -31,6 +36,7 @@ class Metric(NamedTuple):
 _SERIES = ("tag", "domain", "service")
 METRICS = (
     Metric("swallows", True, "", _SERIES, "Failures that were swallowed."),
+    Metric("tag.swallows", True, "", ("tag", "domain"), "Failures under each registered tag."),
     Metric("events", True, "", _SERIES, "Stored events, failures or not."),
     Metric("lines", True, "", (), "Lines and records that were read."),
     Metric("flaws", True, "", ("outcome",), "Lines that were rejected, cut or repaired."),
@@ -55,6 +61,7 @@ class Metrics:
         self._collector, self._intake, self._ingress = collector, intake, ingress
         self._lock = threading.Lock()  # so that scrapes take at most one of the store's readers
         self._admitted: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+        self._awaited: set[tuple[str, str]] = set()
         self._latest: tuple[float, Samples] = (-1e9, {})
 
     def sample(self, *, max_age: float = 0) -> Samples:
@@ -81,10 +88,11 @@ class Metrics:
     def _of_process(self) -> Samples:
         collector, ingress = self._collector, self._ingress
         about = collector.describe()
+        answers = dict.fromkeys(_USUAL_STATUSES, 0) | dict(ingress.answers)
         return {
             "step.age": {(): max((collector.clock() - about.last_step).total_seconds(), 0)},
             "working": {(): int(about.working)},
-            "otlp.requests": {(str(status),): n for status, n in dict(ingress.answers).items()},
+            "otlp.requests": {(str(status),): n for status, n in answers.items()},
             "otlp.records": {
                 ("received",): ingress.records,
                 ("duplicate",): self._intake.duplicates,
@@ -96,11 +104,40 @@ class Metrics:
     def _of_events(self, rows: Rows) -> Samples:
         events: Counter[Labels] = Counter()
         swallows: Counter[Labels] = Counter()
-        for tag, service, count, failures in outgoing.event_totals(rows):
+        registry = self._collector.config.registry
+        by_tag: dict[Labels, float] = dict.fromkeys(registry.tag_domains.items(), 0)
+        totals = outgoing.event_totals(rows)
+        for tag, service, count, failures in totals:
             series = self._series(tag, service)
             events[series] += count
             swallows[series] += failures
-        return {"events": dict(events), "swallows": dict(swallows)}
+            if tag and (domain := registry.domain_of(tag)):
+                by_tag[tag, domain] += failures
+        # Prometheus sees no increase in a series that begins at 1, so each must begin at 0.
+        self._await([*(service for _, service, _, _ in totals), *self._followed_services(rows)])
+        for tag, service in self._awaited:
+            if domain := registry.domain_of(tag):
+                events[tag, domain, service] += 0
+                swallows[tag, domain, service] += 0
+        return {"events": dict(events), "swallows": dict(swallows), "tag.swallows": by_tag}
+
+    def _followed_services(self, rows: Rows) -> Iterator[str]:
+        """Yield the services that sources give to the records that name none."""
+        sources = self._collector.config.sources
+        named = {each: source.service for source in sources for each in source.patterns}
+        yield from filter(None, named.values())
+        for ledger in queries.ledgers(rows):
+            if "/" in ledger.id and not (ledger.is_dropped or named.get(ledger.pattern)):
+                yield service_name(ledger.id.rpartition("/")[2])
+
+    def _await(self, services: list[str]) -> None:
+        """Give out series for the registered tags and these services, the loud tags first."""
+        registry = self._collector.config.registry
+        tags = sorted(registry.tags, key=lambda tag: tag not in registry.loud_tags)
+        for pair in itertools.product(tags, dict.fromkeys(services) or [_UNKNOWN]):
+            if len(self._awaited) >= MAX_AWAITED:
+                return
+            self._awaited.add(pair)
 
     def _series(self, tag: str | None, service: str) -> Labels:
         """A series that has been given out stays, so that no total moves between two."""
@@ -108,7 +145,7 @@ class Metrics:
         admitted, key = self._admitted[domain is not None], (tag or "(none)", service)
         if len(admitted) < (MAX_REGISTERED if domain else MAX_UNREGISTERED):
             admitted.add(key)
-        shown, service = key if key in admitted else (OTHER, OTHER)
+        shown, service = key if key in admitted or key in self._awaited else (OTHER, OTHER)
         return shown, domain or ("unregistered" if tag else "untagged"), service
 
     def _of_pipeline(self, rows: Rows) -> Samples:

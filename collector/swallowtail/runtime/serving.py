@@ -62,7 +62,7 @@ def _serve_senders(
         return Response(for_prometheus(metrics), media_type=PROMETHEUS)
 
     collector.intake = intake = OtlpIntake(collector)
-    ingress = Ingress(intake, lambda: collector.classifier.config, guard)
+    ingress = Ingress(intake, lambda: collector.reading_config, guard)
     metrics = Metrics(collector, intake, ingress)
     routes = [*ingress.routes, Route("/metrics", scrape)]
     app = create_app(service, token, loopback=is_open, more=routes)

@@ -36,7 +36,7 @@ def _accounts(
     followed = plan.patterns
     source_of = {each: s.patterns[0] for s in plan.wanted.sources for each in s.patterns}
     current = {ledger.id for ledger in shipper.ledgers(followed)}
-    accounts = {id: Account(path=id, is_log=False) for id in states}
+    accounts = {id: Account(path=id, is_log=False, source=source_of.get(id)) for id in states}
     for ledger in shipper.ledgers():
         account = accounts[ledger.id] = _account(ledger, now)
         account.source = source_of.get(ledger.pattern)

@@ -24,6 +24,7 @@ from swallowtail.sources.watcher import Watcher
 
 _POLL, _GATHER, _REDISCOVER = 1.0, 0.03, 15.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+_LONGEST_ASKED = 300.0  # by a proxy's `Retry-After`, since pages wait meanwhile
 _FIRST_CONTACT = 3.0  # how long a start waits for a newer briefing than the one it has
 _READ_AHEAD = 64 << 10  # of a first read, so that a live line is not queued behind all of it
 _ONCE_PATIENCE = 15.0
@@ -89,7 +90,7 @@ class Shipping:
             self._to_read.clear()
             thorough = watcher.saw_moves() or time.monotonic() - rediscovered > _REDISCOVER
             rediscovered = time.monotonic() if thorough else rediscovered
-            has_more = self._read(thorough, None)
+            has_more = self._read(thorough, watcher.touched())
             if self._plan.once and self._is_all_sent:
                 return
             watcher.watch(self._reader.shipper.files.discovery.bases)
@@ -105,7 +106,7 @@ class Shipping:
         paused = _FULL if self._spool.size >= self._plan.spool_limit else None
         is_ahead = sender.is_reading_old and not self._failing and self._spool.size > _READ_AHEAD
         try:
-            self._follow_sender()
+            follow(sender, reader)
             if not (paused or is_ahead):
                 reader.step(now, thorough=thorough, touched=touched)
         except SpoolDamagedError:
@@ -119,19 +120,6 @@ class Shipping:
         self._offer_heartbeat(now, paused)
         self._to_send.set()
         return reader.is_briefed and reader.shipper.has_more and not (paused or is_ahead)
-
-    def _follow_sender(self) -> None:
-        """Act on what the collector has told the thread that sends."""
-        reader, sender = self._reader, self._sender
-        config = sender.config  # read first, because the inheritance is set before it
-        if sender.inheritance:
-            reader.inherit(sender.inheritance)
-            sender.inheritance = None
-        if config:
-            reader.adopt(config)
-        if sender.shortfall:
-            reader.rewind(sender.shortfall)
-            sender.shortfall = None
 
     def _offer_heartbeat(self, now: datetime, paused: str | None) -> None:
         """Describing thousands of logs takes time, so it gets only a small share of that."""
@@ -156,7 +144,8 @@ class Shipping:
                 has_more = self._send()
             except Exception as error:  # domain: info - the events stay in the spool
                 self._failed(error)
-                wait = max(pause * random.uniform(0.75, 1), getattr(error, "retry_after", 0))
+                asked = min(getattr(error, "retry_after", 0), _LONGEST_ASKED)
+                wait = max(pause * random.uniform(0.75, 1), asked)
                 pause = min(pause * 2, _LONGEST_PAUSE, self._plan.beat_every)
                 self._stop.wait(wait)
                 continue
@@ -206,6 +195,19 @@ class Shipping:
         if sender.refused:
             problems.append("the collector refused some events")
         return problems
+
+
+def follow(sender: Sender, reader: Reader) -> None:
+    """Have the reader act on what the collector has told the sender."""
+    config = sender.config  # read first, because the inheritance is set before it
+    if sender.inheritance:
+        reader.inherit(sender.inheritance)
+        sender.inheritance = None
+    if config:
+        reader.adopt(config)
+    if sender.shortfall:
+        reader.rewind(sender.shortfall)
+        sender.shortfall = None
 
 
 @contextmanager

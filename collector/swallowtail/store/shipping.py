@@ -1,7 +1,6 @@
 """Saves and loads what the collector remembers of its shippers."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 
 from swallowtail.model.events import Event
 from swallowtail.model.shipping import Position, ShipperChanges, ShipperProcess
@@ -42,17 +41,17 @@ def related(rows: Rows, host: str, spool: str) -> tuple[list[ShipperProcess], li
 
 
 def events_like(
-    rows: Rows, feed: str, before: datetime, stamped: Sequence[Event], unstamped: Sequence[Event]
+    rows: Rows, feed: str, through: int, stamped: Sequence[Event], unstamped: Sequence[Event]
 ) -> list[Event]:
-    """Return the feed's earlier events that have the time, or else the line, of a given one."""
-    select = "FROM events WHERE split_part(feed, '#', 1) = ? AND received <= ?"
+    """Return the feed's events up to an id that have the time, or the line, of a given one."""
+    select = "FROM events WHERE split_part(feed, '#', 1) = ? AND id <= ?"
     found = []
     if stamped:
         times = [event.time for event in stamped]
         sql = f"{select} AND time BETWEEN ? AND ? AND time IN (SELECT unnest(?))"
-        found += rows.load(Event, sql, feed, before, min(times), max(times), times)
+        found += rows.load(Event, sql, feed, through, min(times), max(times), times)
     if unstamped:
         lines = as_json([event.line for event in unstamped])
         sql = f"{select} AND line IN (SELECT unnest(from_json(?, '[\"BIGINT\"]')))"
-        found += rows.load(Event, sql, feed, before, lines)
+        found += rows.load(Event, sql, feed, through, lines)
     return found
