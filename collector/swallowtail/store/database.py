@@ -1,5 +1,7 @@
 """Opens the store, and hands out its one writer and its readers."""
 
+import ctypes
+import gc
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -103,6 +105,7 @@ class Store:
             if self.path and is_due and not self._open_readers:
                 state = self._state
                 self.close()
+                _release_memory()
                 self._open()
                 self._state = state
 
@@ -236,3 +239,11 @@ class Store:
             if error.name == self.name:  # and not another store's, met inside this one's block
                 self.damage = error
             raise
+
+
+def _release_memory() -> None:
+    """Give what is free back to the system. The collector seldom looks for cycles by itself."""
+    gc.collect()
+    # glibc keeps freed pages in each thread's arena, and only it has this function.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
