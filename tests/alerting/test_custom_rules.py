@@ -1,6 +1,8 @@
 import pytest
 
 from swallowtail.alerting.rules import custom
+from swallowtail.cli.check import check
+from swallowtail.errors import ConfigError
 from tests.support.world import REGISTRY, SETTINGS
 
 ALIASED = REGISTRY + '[domains.degrade-silently]\naliases = ["best-effort"]\n'
@@ -66,9 +68,6 @@ def test_long_values_that_begin_alike_are_told_apart(world):
     ],
 )
 def test_check_refuses_a_rule_that_cannot_work(world, rule, complaint):
-    from swallowtail.cli.check import check
-    from swallowtail.errors import ConfigError
-
     world.configure(f"{SETTINGS}[custom_rules.mine]\n{rule}")
     with pytest.raises(ConfigError) as refusal:
         check(config=world.folder / "swallowtail.toml")

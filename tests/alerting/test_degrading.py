@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.world import START
+from tests.support.world import REGISTRY, START
 
 TAG, HOUR = "logo_fetch_failed", timedelta(hours=1)
 HOSTS = [f"web-{number}" for number in range(1, 13)]
@@ -148,3 +148,30 @@ def test_a_quiet_tag_is_watched_however_many_busier_ones_there_are(world):
         world.write(world.line("tick") + world.line(TAG) * (day > 0))
     world.step()
     assert world.alert("persistent")["tag"] == TAG
+
+
+@pytest.mark.parametrize(
+    ("writing", "state", "stopgaps_due"),
+    [(["api.log", "worker.log"], "resolved", 1), (["api.log"], "firing", 0)],
+)
+def test_quiet_proves_nothing_while_one_log_of_a_source_is_silent(
+    world, writing, state, stopgaps_due
+):
+    stopgap = '"degrade-silently"\nstopgap = { ref = "T-1", review_after_quiet = "1d" }'
+    world.configure(registry=REGISTRY.replace('"degrade-silently"', stopgap))
+    for hour in range(4 * 24):
+        world.now += HOUR
+        world.write(world.line("tick"), "api.log")
+        world.write(world.line(TAG if hour % 24 == 23 and hour > 24 else "tick"), "worker.log")
+    world.start()
+    assert world.alert("persistent")["state"] == "firing"
+
+    for _ in range(2 * 24):
+        world.now += HOUR
+        for name in writing:
+            world.write(world.line("tick"), name)
+    world.step()
+    assert world.alert("persistent")["state"] == state
+    assert len(world.alerts("stopgap-review")) == stopgaps_due
+    (countdown,) = world.api.get("view-corruption")["stopgaps"]
+    assert countdown["state"] == ("due" if stopgaps_due else "unknown")

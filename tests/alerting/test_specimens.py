@@ -1,10 +1,13 @@
 import json
 import random
-from datetime import timedelta
+import shutil
+from datetime import datetime, timedelta
 
+import duckdb
 import pytest
 
 from swallowtail.alerting.rules import corruption
+from swallowtail.store.migrations import migrate
 from swallowtail.store.rows import Rows
 from tests.support.world import START
 
@@ -139,3 +142,27 @@ def test_one_more_line_does_not_read_the_other_specimens(world, monkeypatch, sha
     world.step()
     assert len(work) < 15
     assert sum(each["events"] for each in world.api.get("specimens")) == 151
+
+
+def test_specimens_of_format_1_keep_their_ids_and_count_collateral_once(world):
+    world.stop()
+    path = world.folder / ".swallowtail" / "store.duckdb"
+    shutil.rmtree(path.parent)
+    path.parent.mkdir()
+    with duckdb.connect(str(path)) as store:
+        migrate(store, "store", 1)
+        store.execute("INSERT INTO marks VALUES ('specimen', '9')")
+        for id, database, minute, locks in (("S8", "a.db", 0, 6), ("S9", "b.db", 4, 7)):
+            time = datetime(2026, 5, 3, 12, minute)
+            store.execute(
+                "INSERT INTO damage VALUES ($1, 'web-1', 'sqlite', $2, NULL, 'a', 'f', 1, $1, $1)",
+                [time, database],
+            )
+            store.execute(
+                "INSERT INTO specimens VALUES ($1, 'sqlite', 'web-1', $2, $3, $3, 1, $4, [], [])",
+                [id, database, time, locks],
+            )
+    world.start()
+    found = {each["id"]: each["collateral"] for each in world.api.get("specimens")}
+    assert found == {"S8": 0, "S9": 7}
+    assert world.alerts("corruption") == []

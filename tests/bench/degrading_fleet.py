@@ -84,10 +84,9 @@ def detection(rng, tags, hosts, rate, deadlines, *, pods=False):
     fleet = Fleet(rng, rates, pods=pods)
     already = {alert.tag for alert in fleet.look_at(start)}
     found, shares = set(), []
-    for hours in range(1, max(deadlines) + 1):
+    for hours in deadlines:
         found |= {alert.tag for alert in fleet.look_at(start + hours)} - already
-        if hours in deadlines:
-            shares.append(f"{len(found) / tags:.0%}")
+        shares.append(f"{len(found) / tags:.0%}")
     return shares
 
 

@@ -122,7 +122,8 @@ def _keep(context: Context, episode: Episode, unclaimed: set[str], done: Regroup
 
 def _place_locks(context: Context, done: Regrouping) -> None:
     margin = context.config.settings.rules.corruption.collateral_within
-    collateral, totals = context.history.damage.place_locks(margin)
+    regrouped = {id for id in done.homes.values() if id}
+    collateral, totals = context.history.damage.place_locks(margin, regrouped)
     done.collateral = {(each.host, each.minute, each.key) for each in collateral}
     for id, total in totals.items():
         specimen = context.state.specimens.get(id)

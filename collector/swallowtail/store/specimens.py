@@ -169,7 +169,7 @@ class StoredDamage:
         ]
         rows.run(_UNPLACE_LOCKS, as_json(spans))
 
-    def place_locks(self, margin: timedelta) -> tuple[list[Locks], dict[str, int]]:
+    def place_locks(self, margin: timedelta, also: Collection[str]) -> tuple[list[Locks], dict[str, int]]:
         before = self._rows.tuples("SELECT DISTINCT specimen FROM locks WHERE NOT placed")
         if not before:
             return [], {}
@@ -177,7 +177,7 @@ class StoredDamage:
         rows.run("DELETE FROM locks WHERE events = 0")
         stretch = (margin + timedelta(minutes=1)) // timedelta(milliseconds=1)
         placed = rows.load(Locks, _PLACE_LOCKS, margin, stretch)
-        involved = {id for (id,) in before} | {each.specimen for each in placed}
+        involved = {id for (id,) in before} | {each.specimen for each in placed} | {*also}
         totals = dict.fromkeys(filter(None, involved), 0)
         if totals:
             totals |= rows.tuples(

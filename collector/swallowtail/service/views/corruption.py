@@ -10,6 +10,7 @@ from swallowtail.alerting.rules.stopgap import countdowns
 from swallowtail.model.state import State
 from swallowtail.model.table import Table
 from swallowtail.service.calls import Params, Service, call
+from swallowtail.service.status import judged_sources
 from swallowtail.service.views.common import View
 from swallowtail.store import digests, queries
 from swallowtail.store.history import StoredHistory
@@ -21,6 +22,7 @@ def corruption(service: Service, params: Params) -> View:
     with service.store.reader() as rows:
         specimens = queries.specimens(rows)
         state = State(specimens=Table(specimens), sources=Table(queries.sources(rows)))
+        state.doubted_feeds = judged_sources(service, rows)[1].doubted_feeds
         stopgaps = countdowns(Context(config, state, StoredHistory(rows), now))
         raised = defaultdict(list)
         for row in digests.specimen_alerts(rows):
