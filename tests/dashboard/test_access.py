@@ -190,11 +190,11 @@ def test_signing_out_ends_the_session_for_other_tabs_and_for_its_cookie(site, br
     assert fetch(site.url, headers={"Cookie": their_cookie})[0] == 200
 
 
-def test_a_new_password_makes_open_tabs_ask_for_it(site, page):
-    """The last to use `site`, whose password it changes."""
+def test_open_tabs_ask_for_a_sign_in_after_a_new_password_and_when_their_time_is_up(site, page):
+    """The last to use `site`, whose login it changes."""
     page.goto(f"{site.url}/alerts?id=A1")
     sign_in(page)
-    expect(page.locator("[data-beat]")).to_be_attached()
+    page.get_by_label("Note").fill("Half a thought")
 
     settings = SETTINGS.replace("${DASHBOARD_PASSWORD}", "another password")
     (site.folder / "swallowtail.toml").write_text(ANY_PORT + settings)
@@ -202,5 +202,9 @@ def test_a_new_password_makes_open_tabs_ask_for_it(site, page):
     sign_in(page)
     expect(page.get_by_role("alert")).to_have_text("That is not the password.")
     sign_in(page, "another password")
-    expect(page.get_by_role("heading", name="A1")).to_be_visible()
+    expect(page.get_by_label("Note")).to_have_value("Half a thought")
     assert "config_needs_restart" not in site.collector.stderr
+
+    settings = settings.replace("[dashboard]", '[dashboard]\nstay_signed_in = "1s"')
+    (site.folder / "swallowtail.toml").write_text(ANY_PORT + settings)
+    expect(page.get_by_label("Password")).to_be_visible()

@@ -214,3 +214,18 @@ def test_a_notice_from_an_earlier_run_loses_its_link_when_no_dashboard_is_served
     queue(world, report(101))
     world.step()
     assert world.messages()[0]["alerts"][0]["url"] == ""
+
+
+def test_a_long_rate_limit_sends_notices_elsewhere_until_the_receiver_is_changed(world):
+    world.inbox.reply(429, {"Retry-After": "86400"})
+    world.log("one_failed")
+    world.act("resolve", id="A1", by="ada")
+    with world.collector.store.transaction() as tx:
+        for delivery in tx.state.outbox:  # as when the limited notice was an outdated reminder
+            delivery.state = "abandoned"
+            tx.state.outbox.retire(delivery)
+    world.log("two_failed")
+    assert "two_failed" in (world.folder / ".swallowtail" / "notifications.jsonl").read_text()
+
+    world.configure(SETTINGS.replace("/ops", "/another"))
+    assert "two_failed" in str(world.messages("another"))

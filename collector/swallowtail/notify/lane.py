@@ -56,7 +56,7 @@ class Lane:
         self.sender = sender
         self.under_way: list[Sending] = []
         self.oldest_tried: datetime | None = None  # when the front of its queue was last tried
-        self.is_back = False  # a retry has worked, and nothing has failed since
+        self.is_back = False  # a retry has worked or it was reconfigured; nothing has failed since
         self.renewed: datetime | None = None
         self._last_used: datetime | None = None
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from swallowtail.alerting.reports import dashboard_url, report
 from swallowtail.clock import Clock, format_duration
 from swallowtail.config import Config
-from swallowtail.config.receivers import AnyReceiver
 from swallowtail.errors import StoreError
 from swallowtail.logs import log
 from swallowtail.model.notices import Notice
@@ -55,7 +54,7 @@ class Outbox:
             owed_to = tx.state.outbox.receivers()
             for name, settings in config.settings.all_receivers.items():
                 if name in owed_to or settings.type == "alertmanager":
-                    lane = self._lane(name, settings, config)
+                    lane = self._lane(tx.state, config, name, now)
                     self._start_next(tx.state, config, name, lane, now)
 
     def wait(self, timeout: float) -> None:
@@ -111,13 +110,16 @@ class Outbox:
     def _come_back_at(self, moment: datetime) -> None:
         self.next_due = min(moment, self.next_due or moment)
 
-    def _lane(self, name: str, settings: AnyReceiver, config: Config) -> Lane:
+    def _lane(self, state: State, config: Config, name: str, now: datetime) -> Lane:
+        settings = config.settings.all_receivers[name]
         lane = self._lanes.get(name)
         if lane is None:
             lane = self._lanes[name] = Lane(settings, build_patient(settings, config, self._clock))
         elif lane.settings != settings:
             lane.settings, lane.sender = settings, build_patient(settings, config, self._clock)
-            lane.renewed = None
+            # The edit may be the remedy, so nothing waits on what the old address said.
+            lane.renewed, lane.is_back = None, True
+            retries.hold(state, name, now)
         return lane
 
     def _renew(self, state: State, config: Config, name: str, lane: Lane, now: datetime) -> None:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from swallowtail.alerting.dispatch import owe
+from swallowtail.clock import format_moment
 from swallowtail.config import Config
 from swallowtail.config.receivers import TERMINAL
 from swallowtail.model.alerts import RANK, Alert
@@ -127,9 +128,12 @@ def sweep(state: State, config: Config, now: datetime, under_way: Collection[str
         is_removed = receiver not in config.settings.all_receivers
         _drop_outdated(state, receiver, now, under_way)
         if is_removed:
-            for delivery in state.outbox.not_stuck(receiver):
-                delivery.error = "The receiver is no longer in the configuration."
-                _stick(state, config, delivery, now)
+            _stick_all(
+                state, config, receiver, "The receiver is no longer in the configuration.", now
+            )
+        elif (until := held_until(state, receiver)) - now > _LONGEST_WAIT:
+            why = f"The receiver has asked for no notices until {format_moment(until)}."
+            _stick_all(state, config, receiver, why, now)
         else:
             _stick_behind_failure(state, config, receiver, now)
         for delivery in state.outbox.ends_of_queue(receiver):
@@ -151,6 +155,12 @@ def _drop_outdated(
             if not untold:
                 _abandon(state, delivery, now)
         told_later.update(delivery.alerts)
+
+
+def _stick_all(state: State, config: Config, receiver: str, why: str, now: datetime) -> None:
+    for delivery in state.outbox.not_stuck(receiver):
+        delivery.error = why
+        _stick(state, config, delivery, now)
 
 
 def _stick_behind_failure(state: State, config: Config, receiver: str, now: datetime) -> None:
