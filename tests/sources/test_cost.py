@@ -12,7 +12,7 @@ import zstandard
 from swallowtail.classify.classifier import Classifier
 from swallowtail.config import Config
 from swallowtail.config.sources import Source
-from swallowtail.sources import polling, unpacking
+from swallowtail.sources import unpacking
 from swallowtail.sources.discovery import Wanted
 from swallowtail.sources.shipper import Positions, Shipper
 from tests.support.world import START
@@ -44,7 +44,7 @@ class Reader:
 @pytest.fixture
 def reader_of(monkeypatch):
     """Polls and the ends of batches go by the clock, so here none comes between."""
-    monkeypatch.setattr(polling, "POLL", 1e9)
+    monkeypatch.setattr("swallowtail.sources.follower.POLL", 1e9)
     monkeypatch.setattr("swallowtail.sources.tail._USUAL_READ", 1e9)
     monkeypatch.setattr("swallowtail.sources.tail._HURRIED_READ", 1e9)
     monkeypatch.setattr("swallowtail.sources.content._MAX_OPEN", 2)  # few, at every size

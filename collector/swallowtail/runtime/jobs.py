@@ -11,7 +11,9 @@ import msgspec
 from swallowtail.config.sources import Source
 from swallowtail.model.outputs import FlawOut, JobOut, flaws_of
 from swallowtail.model.reading import Ledger
+from swallowtail.sources.discovery import Discovery
 from swallowtail.sources.inlet import Inlet
+from swallowtail.sources.polling import Pace
 from swallowtail.sources.shipper import Shipper
 from swallowtail.sources.streams import Input
 
@@ -29,6 +31,8 @@ class Job:
     is_collected: bool = False  # whoever asked for it has seen that it is done
     _inputs: list[Input] = field(default_factory=list)
     _before: dict[str, Counts] = field(default_factory=dict)
+    _measuring: Pace = field(default_factory=lambda: Pace(0))
+    _feeds: tuple[Discovery, set[str]] | None = None
 
     @cached_property
     def patterns(self) -> set[str]:
@@ -50,17 +54,26 @@ class Job:
 
     def feeds(self, shipper: Shipper) -> set[str]:
         """Return the feeds of the events that it gives."""
-        ledgers = [*self._ledgers(shipper), *(each.share for each in self._inputs)]
-        return {ledger.pattern for ledger in ledgers}
+        discovery = shipper.files.discovery
+        if self._feeds is None or self._feeds[0] is not discovery:
+            found = (each for each in discovery.families.values() if each.via & self.patterns)
+            self._feeds = discovery, self.patterns | {each.pattern for each in found}
+        return self._feeds[1] | {each.share.pattern for each in self._inputs}
 
     def measure(self, shipper: Shipper, *, is_stored: bool, leaving: bool) -> None:
         """`is_stored` says that all that was read is stored. Files need no draining to leave."""
         has_work = self.has_open_pipe or (not leaving and self.has_unread_files(shipper))
+        done = is_stored and not has_work
+        if done or leaving or self._measuring.is_due:
+            with self._measuring.turn():
+                self.out = self._count(shipper, done=done, leaving=leaving)
+
+    def _count(self, shipper: Shipper, *, done: bool, leaving: bool) -> JobOut:
         families = shipper.files.families(self.patterns) if self.sources else []
         left = sum(family.unread for family in families)
-        out = JobOut(id=self.out.id, done=is_stored and not has_work, leaving=leaving)
+        out = JobOut(id=self.out.id, done=done, leaving=leaving)
         out.bytes_left, out.bytes_total = left, max(self.out.bytes_total, left)
-        for ledger in self._ledgers(shipper):
+        for ledger in shipper.ledgers(self.patterns) if self.sources else ():
             _add(out, ledger, self._before.get(ledger.id, _NOTHING))
         named = [pattern for source in self.sources for pattern in source.paths]
         matched = shipper.files.discovery.matched
@@ -69,10 +82,7 @@ class Job:
             out.problems.clear()  # whoever reads the files next finds these again
         for each in self._inputs:
             _add(out, each.share, _NOTHING)
-        self.out = out
-
-    def _ledgers(self, shipper: Shipper) -> list[Ledger]:
-        return shipper.ledgers(self.patterns) if self.sources else []
+        return out
 
 
 class Jobs:

@@ -1,10 +1,10 @@
 """Follows the sources' files. One step is separate from the loop that repeats it."""
 
 import os
-import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.sources import identity
@@ -13,10 +13,11 @@ from swallowtail.sources.content import Handles, MovedError, OpenFile
 from swallowtail.sources.discovery import Discovery, Seen, Wanted, discover, family_of, printable
 from swallowtail.sources.family import Family
 from swallowtail.sources.pairing import Track
-from swallowtail.sources.polling import PollTimer
+from swallowtail.sources.polling import POLL, Pace
 from swallowtail.sources.tail import Step
 
 Queue = OrderedDict[Family, None]
+_COST_OF_A_FILE = 4096  # bytes; opening one takes as long as reading so many
 
 
 class Follower:
@@ -40,19 +41,22 @@ class Follower:
         self._small: Queue = OrderedDict()
         self._large: Queue = OrderedDict()
         self._adoption: Adoption | None = None
-        self._poll = PollTimer()
+        self._poll = Pace(POLL * 0.9)  # so that a loop which sleeps for POLL finds it due
         self.is_unsteady = False
         self.discovery = Discovery()
 
     def ledgers(self) -> dict[str, Ledger]:
         return {id: family.ledger for id, family in self._families.items()}
 
-    def families(self, patterns: Collection[str] | None = None) -> list[Family]:
-        return [
-            family
-            for family in self._followed.values()
-            if patterns is None or (family.found and not family.found.via.isdisjoint(patterns))
-        ]
+    def families(self, patterns: Collection[str]) -> list[Family]:
+        return list(_found_by(patterns, self._followed.values()))
+
+    def is_done_with(self, patterns: Collection[str]) -> bool:
+        """Whether these patterns' files have been read to their ends."""
+        busy = chain(self._settling, *self._queues())
+        if self.is_unsteady or any(_found_by(patterns, busy)):
+            return False
+        return not any(each.has_more or each.is_flushing for each in self.families(patterns))
 
     @property
     def has_more(self) -> bool:
@@ -82,7 +86,7 @@ class Follower:
             self._look_at_all(step, wanted, rediscover=is_stale)
         else:
             self._look_at(touched, step)
-        step.classifier.expect(sum(each.unread for queue in self._queues() for each in queue))
+        step.classifier.expect(sum(family.unread for family in self._large))
         self._read(step)
         while step.has_room and not self.is_unsteady and any(self._queues()):
             self._read(step)
@@ -103,9 +107,8 @@ class Follower:
     def _look_at_all(self, step: Step, wanted: Wanted, *, rediscover: bool) -> None:
         if rediscover or not self.discovery.is_current():
             self._discover(step, wanted)
-        began, cpu_before = time.monotonic(), time.thread_time()
-        changed = [family for family in self._followed.values() if family.look()]
-        self._poll.polled(began, time.thread_time() - cpu_before)
+        with self._poll.turn():
+            changed = [family for family in self._followed.values() if family.look()]
         unsteady = {family for family in changed if not self._pair(family, step)}
         for family in self._followed.values():
             if family not in unsteady:
@@ -207,7 +210,7 @@ class Follower:
                 if budget <= 0:
                     break
                 family, _ = queue.popitem(last=False)
-                budget -= self._read_family(family, step, budget)
+                budget -= max(self._read_family(family, step, budget), _COST_OF_A_FILE)
                 if family.has_more:
                     queue[family] = None
 
@@ -229,3 +232,7 @@ class Follower:
             self._adoption = Adoption(self._families.values())
         is_stamped = partial(identity.is_stamped, step.classifier.parser(family.found.source))
         return self._adoption.take(family, seen, file, is_stamped)
+
+
+def _found_by(patterns: Collection[str], families: Iterable[Family]) -> Iterator[Family]:
+    return (each for each in families if each.found and not each.found.via.isdisjoint(patterns))

@@ -1,22 +1,25 @@
-"""Paces the look at every file, which finds the writes that no watcher reports."""
+"""Paces work that goes over every file, so that its share of the time is bounded."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-POLL = 1.0
-_POLLING_SHARE = 0.1  # of the time, however many files there are
+POLL = 1.0  # seconds between looks at every file, for the writes that no watcher reports
+_SHARE = 0.05  # of the time, however many files there are
 
 
-class PollTimer:
-    """Says when every file is due to be looked at."""
-
-    def __init__(self) -> None:
+class Pace:
+    def __init__(self, every: float) -> None:
+        self._every = every
         self._next = 0.0
 
     @property
     def is_due(self) -> bool:
         return time.monotonic() >= self._next
 
-    def polled(self, began: float, cost: float) -> None:
-        """A poll that began at `began` took `cost` seconds of processor time."""
-        # A little early, so that a loop which sleeps for `POLL` finds the next one due.
-        self._next = began + max(POLL * 0.9, cost / _POLLING_SHARE)
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Time the work. The longer it takes, the later it is due again."""
+        began = time.monotonic()
+        yield
+        self._next = began + max(self._every, (time.monotonic() - began) / _SHARE)

@@ -60,12 +60,8 @@ class Shipper:
 
     def is_done_with(self, patterns: Collection[str]) -> bool:
         """For sources that are read once."""
-        families = self.files.families(patterns)
-        return (
-            not self.files.is_unsteady
-            and not any(each.has_more or each.is_settling or each.is_flushing for each in families)
-            and not any(j.is_catching_up for name, j in self._journals.items() if name in patterns)
-        )
+        journals = (journal for name, journal in self._journals.items() if name in patterns)
+        return self.files.is_done_with(patterns) and not any(j.is_catching_up for j in journals)
 
     @property
     def has_streams(self) -> bool:
