@@ -14,6 +14,7 @@ from swallowtail.config.sources import Source
 from tests.classify import planting
 from tests.classify.planting import MARK
 from tests.support.commands import call
+from tests.support.otlp import record, served
 from tests.support.reading import NOW, comparable, only, read, sieve_any_chunk
 
 CASES = 150
@@ -113,8 +114,13 @@ def test_ordinary_fields_stay():
 
 def test_a_source_line_loses_only_its_literals():
     frames = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    {}\nOSError: no'
-    event = only(line(stack=frames.format("login(password=given, token='X9')")))
-    assert event.traceback == frames.format("login(password=given, token=[redacted])")
+    code = "login('a', password=given, token={}, dsn='host=a password={}')"
+    event = only(line(stack=frames.format(code.format("'X9'", "X9"))))
+    assert event.traceback == frames.format(code.format("[redacted]", "[redacted]"))
+
+
+def test_an_exception_under_a_frame_is_no_source_line():
+    assert "X9" not in shown('Group:\n    |   File "<a>", line 1\n    | OSError: password=X9')
 
 
 @pytest.mark.parametrize(
@@ -186,6 +192,18 @@ def test_a_record_that_is_too_long_keeps_its_secret(text):
     event = only(text)
     assert event.cut
     assert (MARK in repr(event)) is False
+
+
+def test_no_secret_that_comes_by_otlp_is_stored_or_sent(world):
+    rng = random.Random(2)
+    texts = [plant(rng) for plant in planting.KINDS for _ in range(40)]
+    records = [record(f"ledger_open_failed {text}", planting.fields(rng)) for text in texts]
+    with served(world) as server:
+        server.send(*records[:10])
+        server.send(*records[10:])  # enough to be read in bulk
+        server.advance(minutes=1)
+    assert len(world.events()) == len(texts)
+    assert MARK not in json.dumps([world.events(), world.alerts(), world.messages()])
 
 
 def test_preview_shows_no_secret(tmp_path):

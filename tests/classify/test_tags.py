@@ -23,7 +23,7 @@ ORIGIN = Origin(Source(paths=("a",), timezone="UTC"), "a", "app", NOW, NOW)
     ],
 )
 def test_an_id_is_no_tag_and_its_failure_is_kept(word):
-    event = only(f"ERROR {word} could not be handled\n")
+    event = only(json.dumps({"message": f"{word} could not be handled", "level": "error"}))
     assert event.tag is None
     assert event.failure
 

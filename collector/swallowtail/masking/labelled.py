@@ -22,13 +22,16 @@ _NAME_CHARACTERS = ascii_letters + digits + "_.-"
 _REST_OF_NAME = re.compile(rf"(?:[\w-]|\.(?=\w)){{0,{LONGEST_NAME}}}")
 _KIND_OF_KEY = re.compile(r"(?i)\b(?:api|access|secret|private|license|signing) $")
 _Q = r"""(?:\\{0,7}['"`]|%22|&quot;)"""
+# What may stand between a name and its value.
 _JOINT = re.compile(
-    rf"""(?P<sibling>{_Q}?[,\s]\s{{0,40}}{_Q}?(?i:value){_Q}?[ ]?(?:=>|[:=])[ ]?)
-    | (?P<input>\n[ ][ ][^\n]{{0,300}}?input_value=)
-    | (?P<form>{_Q}(?:\r?\n|\\r\\n){{2}}(?=\w))
+    rf"""
+      {_Q}?[,\s]\s{{0,40}}{_Q}?(?i:value){_Q}?[ ]?(?:=>|[:=])[ ]?  # name: PASSWORD, value: x
+    | \n[ ][ ][^\n]{{0,300}}?input_value=  # pydantic's error for a field
+    | {_Q}(?:\r?\n|\\r\\n){{2}}(?=\w)  # a part of a multipart form
     | (?P<closed>{_Q}?[\])]?)[ \t]{{0,80}}+
-      (?: (?P<equals>=>\s{{0,40}}(?:string\(\d+\))?|:=|={{1,3}}|%3[Dd]|:[ ]\w{{1,20}}[ ]=
-            |(?:!=|<>|LIKE|IN)(?=[ ]\(?'))
+      (?: =>\s{{0,40}}(?:string\(\d+\))? | := | ={{1,3}} | %3[Dd]
+        | :[ ](?:str|bytes|[Ss]tring|SecretStr)[ ]=  # a declaration with a type
+        | (?:!=|<>|LIKE|IN)(?=[ ]\(?')  # SQL
         | (?P<colon>:(?!:|//)|%3[Aa]) )
       [ \t]{{0,80}}+(?:\n[ \t]{{0,80}}+(?=b?['"{{]))?
     | (?P<comma>{_Q},\s{{0,80}}+)
@@ -47,7 +50,11 @@ _BRACKETED_CAUSE = re.compile(r"[\[(<]\w")
 _PAIR = re.compile(r"[\w.-]+=[^=]")
 _ONLY_MEMBER_BEFORE = re.compile(r"""[\[({]\s*b?\\*['"]$""")
 _ONLY_MEMBER_AFTER = re.compile(r"\s{0,80}[\])}]")
-_SOURCE_LINE = re.compile(r'File "[^"\n]*", line \d+[^\n]*\n[ |]{4}[^\n]*\Z')
+# Under a frame and indented further than it, outside any string.
+_IN_CODE = re.compile(
+    r"""\n([ |]++)File "[^"\n]*", line \d[^\n]*\n\1  (?:[^\n'"]|'[^'\n]*'|"[^"\n]*")*+\Z"""
+)
+_GETTER = re.compile(r"(?i)(?:.*\.)?(?:get|read|load|fetch|require)")
 _SEGMENT = re.compile(r"[\w.~=-]{16,}")
 _REST_OF_CONNECTION_STRING = re.compile(r"[^;\n]{1,200};(?=[\w ]{1,40}=|['\"\s]|$)")
 _BLOCK_START = re.compile(r"[|>]?[+-]?\n")
@@ -62,6 +69,11 @@ class _Name(NamedTuple):
     @property
     def is_flag(self) -> bool:
         return self.text.startswith("-") and self.label is not Label.DOUBTFUL
+
+    @property
+    def is_in_code(self) -> bool:
+        """Whether it is in a source line of a Python traceback."""
+        return 'File "' in self.before and _IN_CODE.search(self.before) is not None
 
     @property
     def indent(self) -> str | None:
@@ -108,13 +120,11 @@ def _value(text: str, name: _Name, joint: re.Match[str]) -> Span | None:
         return _next_segment(text, name, start)
     if joint["element"]:
         return (start, text.index("<", start)) if name.before.endswith("<") else None
-    if joint["call"] and name.label is not Label.SECRET and not name.text.isupper():
-        return None  # `get_secret("db")` is given a secret's name
-    if joint["call"] and re.match(r"(?i)(?:.*\.)?(?:get|read|load|fetch|require)", name.text):
-        return None
+    if joint["call"] and (name.label is not Label.SECRET or _GETTER.match(name.text)):
+        return None  # `get_password("db")` is given a secret's name, unlike `set_password("x")`
     if joint["colon"] and (block := _indented_block(text, name, start)):
         return block
-    if OPENING_QUOTE.match(text, start) is None and _is_in_source_line(name):
+    if OPENING_QUOTE.match(text, start) is None and name.is_in_code:
         return None  # `connect(password=password)` is code, and only a literal there is a value
     is_clause = bool(joint["colon"]) and not (joint["closed"] and text[start - 1] != " ")
     return _assigned(text, name, start, is_clause=is_clause)
@@ -127,10 +137,9 @@ def _assigned(text: str, name: _Name, start: int, *, is_clause: bool) -> Span | 
     is_quoted = OPENING_QUOTE.match(text, start) is not None
     if label is Label.NOUN and is_in_prose and _BRACKETED_CAUSE.match(text, start):
         label = Label.DOUBTFUL  # "cannot read token: [Errno 2] ..."
-    if name.is_flag and (member := OPENING_QUOTE.match(text, name.start - 1, name.start)):
-        return (
-            None if is_placeholder(value) and not is_quoted else (start, member_end(text, member))
-        )
+    member = OPENING_QUOTE.match(text, name.start - 1, name.start)
+    if member and name.is_flag and text[start - 1] == "=":
+        return start, member_end(text, member)  # `['--password=a b', 'db']`
     if is_quoted:
         return (start, value_end(text, start)) if is_secret(label, value) else None
     if span := headers.credentials(text, start, label):
@@ -203,10 +212,6 @@ def _indented_block(text: str, name: _Name, start: int) -> Span | None:
     return (start, end) if end >= opening.end() else None
 
 
-def _is_in_source_line(name: _Name) -> bool:
-    return 'File "' in name.before and _SOURCE_LINE.search(name.before) is not None
-
-
 def _next_member(text: str, name: _Name, start: int) -> Span | None:
     """`("Authorization", "Basic x")` and `["--password", "x"]`, but no list of columns."""
     quote, value = OPENING_QUOTE.match(text, start), _peek(text, start)
@@ -234,7 +239,7 @@ def follows_as_value(name: str, label: Label, value: str, *, is_pair: bool) -> b
 def _next_word(text: str, name: _Name, start: int) -> Span | None:
     """`--password x`, SQL's `PASSWORD 'x'`, and "the token x was refused"."""
     value, is_quoted = _peek(text, start), OPENING_QUOTE.match(text, start) is not None
-    if name.label is Label.DOUBTFUL or is_placeholder(value) or _is_in_source_line(name):
+    if name.label is Label.DOUBTFUL or is_placeholder(value) or name.is_in_code:
         return None
     if name.is_flag:
         is_value = is_quoted or not (value.startswith("--") or is_stock(value))
