@@ -43,10 +43,17 @@ class LossCampaign(Campaign):
         super().round(fault or self.rng.choice(LOSSES))
 
     def flip_in_log(self):
+        self._wait_for_work()
         return lambda: self._flip("store.duckdb.wal")
 
     def flip_in_store(self):
+        self._wait_for_work()
         return lambda: self._flip("store.duckdb")
+
+    def _wait_for_work(self):
+        """Wait until this life has acknowledged something, so that there is something to lose."""
+        before = len(self.sender.acknowledged)
+        wait_for(lambda: len(self.sender.acknowledged) > before + 3, timeout=_PATIENCE)
 
     def _flip(self, name):
         path = self.folder / ".swallowtail" / name
@@ -63,7 +70,7 @@ class LossCampaign(Campaign):
     def restore(self):
         """Go back to one of the backups, having made another."""
         wait_for(self._back_up, "a backup", timeout=_PATIENCE)
-        self.pause(2)
+        self._wait_for_work()
         backup = self.rng.choice(self.backups[-3:])
         return lambda: swallowtail(self.folder, "restore", backup)
 
