@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from swallowtail.clock import system_clock
 from tests.alerting.support import (
     ENTRY,
     LADDER,
@@ -17,6 +18,7 @@ from tests.alerting.support import (
     settle,
     text_of,
 )
+from tests.support.processes import swallowtail
 from tests.support.world import REGISTRY, SETTINGS
 
 
@@ -249,3 +251,12 @@ def test_a_page_is_closed_though_the_collector_has_moved(world, pager):
     world.restart()
     enter("resolved", world, pager)
     assert list(pager.pages.values()) == ["resolved"]
+
+
+def test_an_ingest_says_that_it_leaves_news_for_the_end_of_a_window(world):
+    world.now = system_clock()
+    spread(world, [1])
+    spread(world, [2])
+    world.stop()
+    world.write(world.line(LOUD, host="web-3"))
+    assert "notices_held_back" in swallowtail(world.folder, "ingest").stderr

@@ -109,6 +109,7 @@ def test_the_tightest_wording_keeps_the_essentials():
 def test_the_tightest_wording_fits_whatever_the_alerts_hold(text):
     link = "https://example.com/" + "🦋" * 130
     changes = {"many": 20, "url": link, "runbook": link, "late": True, "reason": "escalation"}
+    changes |= {"news": [text * 2000], "ref": "A100000-3fa9c1-1000000", "more_hosts": 100_000}
     alerts = [filled(text * 2000, n, incident=str(n % 3), **changes) for n in range(9)]
     assert utf16_length(compose(notice(*alerts, catch_up=True), lambda _: False).text) <= 1900
 
@@ -129,12 +130,6 @@ def test_log_text_is_marked_as_such_and_holds_no_control_characters():
         assert part.is_log_text or "everyone" not in part.text
 
 
-def test_the_shortest_wording_fits_with_news_and_a_ref():
-    text = "🦋" * 3000
-    alerts = [
-        filled(text, number, many=300, incident="S1", news=[text], ref=f"A{number}-3fa9c1-{number}")
-        for number in (17, 18)
-    ]
-    message = compose(notice(*alerts), lambda _: False)
-    assert len(message.text.encode("utf-16-le")) // 2 <= 2000
-    assert message.text.endswith("swallowtail ack A17-3fa9c1-18")
+def test_the_command_names_the_newest_version_that_the_message_shows():
+    alerts = [report(n, incident="S1", ref=f"A{n}-3fa9c1-{n}") for n in (17, 18)]
+    assert compose(notice(*alerts)).text.endswith("swallowtail ack A17-3fa9c1-18")
