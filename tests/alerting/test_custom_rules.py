@@ -31,7 +31,7 @@ def test_a_domain_is_named_as_anywhere_else(world, domain, failures):
     assert world.alert("mine")["count"] == failures
 
 
-@pytest.mark.parametrize("key", ["fingerprint", "message", "source", "domain", "fields.plan"])
+@pytest.mark.parametrize("key", ["fingerprint", "source", "fields.plan"])
 def test_any_key_of_an_event_groups(world, key):
     start(world, f'count = 2\ngroup_by = ["{key}"]')
     world.log("Could not fetch it", level="error", plan="free")

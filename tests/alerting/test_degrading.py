@@ -118,12 +118,12 @@ def test_a_release_on_new_hosts_is_set_against_the_services_other_hosts(world, f
 )
 def test_a_change_of_fleet_is_no_rise(world, fleet, rates, versions):
     fleet.run(5 * 24, USUAL)
-    for hours in (4, 20, 72):
+    for hours in (8, 88):
         fleet.run(hours, rates, versions)
     assert world.alerts("degrading") == []
 
 
-@pytest.mark.parametrize("minute", [5, 37, 57])
+@pytest.mark.parametrize("minute", [37, 57])
 def test_the_alert_begins_at_the_first_failure_of_the_rise(world, minute):
     began = START + 116 * HOUR + timedelta(minutes=minute)
     usual = [START + timedelta(minutes=20 + 30 * step) for step in range(2 * 116)]

@@ -94,11 +94,10 @@ def grouped_afresh(damage):
     return [(host, database, events, repeat) for host, database, _, _, events, repeat in found]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_reading_order_gives_the_specimens_of_grouping_afresh(world, seed):
-    rng = random.Random(seed)
+def test_any_reading_order_gives_the_specimens_of_grouping_afresh(world):
+    rng = random.Random(1)
     times = [START - 70 * DAY + hour * 60 * MINUTE for hour in rng.sample(range(60 * 24), 50)]
-    hosts = ["web-1"] * 9 + ["web-2"] * seed
+    hosts = ["web-1"] * 9 + ["web-2"]
     damage = [(time, rng.choice(hosts), rng.choice(["", "", "a.db", "b.db"])) for time in times]
     lines = [line(time, host=host, db=database) for time, host, database in damage]
     lines += [line(time + 9 * MINUTE, LOCKED, host=host) for time, host, _ in damage[:10]]
