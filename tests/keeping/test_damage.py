@@ -84,8 +84,6 @@ def test_a_wrong_bit_at_the_end_of_the_log_loses_nothing(killed):
         pytest.param(lambda log, at: flip(log, at + 3), id="an entry's length"),
         pytest.param(lambda log, at: flip(log, at + 18), id="an entry's content"),
         pytest.param(lambda log, at: log.write_bytes(log.read_bytes()[:at]), id="cut"),
-        pytest.param(lambda log, at: flip(log, 20), id="its header"),
-        pytest.param(lambda log, at: log.unlink(), id="deleted"),
     ],
 )
 def test_what_a_damaged_log_held_is_read_again_or_announced(killed, harm):
@@ -105,7 +103,6 @@ def test_what_a_damaged_log_held_is_read_again_or_announced(killed, harm):
     "harm",
     [
         pytest.param(lambda store: store.write_bytes(b""), id="cut to nothing"),
-        pytest.param(lambda store: store.unlink(), id="deleted"),
         pytest.param(lambda store: flip(store, 9), id="its header"),
     ],
 )

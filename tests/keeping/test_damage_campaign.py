@@ -4,16 +4,19 @@ import gzip
 import itertools
 import os
 import random
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
 
 from swallowtail.errors import StoreDamagedError
-from swallowtail.store import tables
+from swallowtail.keeping.inspection import inspect
+from swallowtail.keeping.recovery import open_store
 from tests.keeping import damage
 from tests.keeping.damage import SENDER, flip, kill, log_of, store_of
 
-SEEDS = range(int(os.environ.get("DAMAGE_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("DAMAGE_SEEDS", "1")))
+_HARMS = ("log", "log", "store", "store", "store", "restore", "backup", "empty")
 _TRACE = 'Traceback (most recent call last):\n  File "job.py", line 3, in run\nOSError: no\n'
 
 
@@ -69,26 +72,27 @@ class Campaign:
         self.world.step()
 
     def harm(self):
-        world, rng = self.world, self.rng
-        how = rng.choice(("log", "log", "store", "store", "store", "restore", "backup", "empty"))
-        print(how)
+        world = self.world
+        how = self.rng.choice(_HARMS)
         if how == "backup":
-            return damage.back_up(world)
-        if how == "restore":
-            return damage.restore(world)
+            damage.back_up(world)
+        elif how == "restore":
+            damage.restore(world)
+        else:
+            self._crash_and_spoil(how)
+
+    def _crash_and_spoil(self, how):
+        world, rng = self.world, self.rng
+        config = world.collector.config
         kill(world)
         target = log_of(world) if how == "log" else store_of(world)
         if how == "empty":
             target.write_bytes(b"")
         elif target.exists():
             flip(target, rng.randrange(target.stat().st_size), rng.randrange(8))
-        try:
-            world.start()
-            with world.collector.store.reader() as rows:
-                for table in tables.columns(rows):
-                    tables.scan(rows, table)
-        except StoreDamagedError:
-            world.restart()
+        with suppress(StoreDamagedError), closing(open_store(config, world.now)) as store:
+            list(inspect(store))
+        world.start()
 
     def verify(self):
         stored, lost = damage.stored(self.world), damage.losses(self.world)

@@ -80,12 +80,14 @@ def square(tx: Transaction, batch: Batch, config: Config, now: datetime) -> Batc
     not_counted = not_lost.union(batch.superseded)
     recovered = Counter(losses.weights_by_feed(tx.rows, batch.resent - not_counted))
     for event in again:
-        if event.id not in not_counted:
+        if event.was_stored and event.id not in not_counted:
             recovered[event.feed] += event.weight
     recovered.subtract(losses.weights_by_feed(tx.rows, replaced))
     tx.withdraw_events(not_lost.union(replaced))
     _shrink_gaps(tx.state, recovered)
-    return _without(batch, {event.id for event in again if event.judged})
+    # Only a survivor proves that the rules have seen a journal's entry.
+    unproven = {event.id for event in again if event.in_journal} - not_lost
+    return _without(batch, {event.id for event in again if event.judged} - unproven)
 
 
 def _advance(

@@ -30,10 +30,12 @@ _STRETCH = """[{
 _READ_AGAIN = f"""
 CREATE OR REPLACE TEMP TABLE read_again AS
 SELECT e.*, s.until IS NOT NULL AS in_journal, s.survivors_through,
-    e.line <= s.judged_through AS judged, e.time >= least(s.written, e.received) AS unstamped
+    if(in_journal, s.judged_through > 0, e.line <= s.judged_through) AS judged,
+    NOT in_journal OR e.time <= s.until AS was_stored,
+    e.time >= least(s.written, e.received) AS unstamped
 FROM (FROM events WHERE id >= ? AND id IN (SELECT unnest(from_json(?, '["BIGINT"]')))) e
 JOIN (SELECT unnest(from_json(?, '{_STRETCH}'), max_depth := 2)) s ON e.source = s.path
-WHERE e.line > s.after_line AND e.line <= s.last_line AND (s.until IS NULL OR e.time <= s.until)
+WHERE s.until IS NOT NULL OR (e.line > s.after_line AND e.line <= s.last_line)
 """
 # A record with no time of its own gets another at each reading, and a journal has no fixed lines.
 _SAME_RECORD = {
@@ -49,7 +51,7 @@ class Stretch(Struct):
     path: str
     after_line: int
     last_line: int
-    until: datetime | None  # for a journal: later entries are new
+    until: datetime | None  # only for a journal, whose hosts share line numbers
     written: datetime | None  # the time that its records get if they have none
     judged_through: int  # the rules have seen the lines up to this one
     survivors_through: int  # events up to this id may have come from these lines
@@ -59,6 +61,8 @@ class ReadAgain(NamedTuple):
     id: int
     feed: str
     weight: int
+    in_journal: bool
+    was_stored: bool  # false for a journal's entry that may be new
     judged: bool
 
 
@@ -105,7 +109,10 @@ def weights_by_feed(rows: Rows, ids: Collection[int]) -> dict[str, int]:
 def read_again(rows: Rows, ids: Sequence[int], stretches: list[Stretch]) -> list[ReadAgain]:
     """Return those of a batch's stored events that lie in the stretches."""
     rows.tuples(_READ_AGAIN, min(ids), as_json(ids), as_json(stretches))
-    found = rows.tuples("SELECT DISTINCT id, feed, weight, judged FROM read_again")
+    found = rows.tuples(
+        "SELECT id, feed, weight, in_journal, bool_and(was_stored), bool_and(judged) "
+        "FROM read_again GROUP BY ALL"
+    )
     return [ReadAgain(*row) for row in found]
 
 
