@@ -1,4 +1,8 @@
-"""Widgets whose values live in the URL. The URL is the truth, so Back and shared links work."""
+"""Widgets whose values live in the URL. The URL is the truth, so Back and shared links work.
+
+Each widget also has the URL's value as its default. Its script is loaded lazily, and if that is
+slow, it misses the value set by `_follow`, starts from its default, and reports that as a change.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -29,9 +33,11 @@ def toolbar() -> st.delta_generator.DeltaGenerator:
 
 
 def search(visit: Visit, placeholder: str) -> None:
+    typed = visit.place.get("q") or ""
     st.text_input(
         "Search",
-        key=_follow("q", visit.place.get("q") or ""),
+        value=typed,
+        key=_follow("q", typed),
         on_change=_publish,
         args=("q",),
         placeholder=placeholder,
@@ -43,14 +49,20 @@ def search(visit: Visit, placeholder: str) -> None:
 def choice(visit: Visit, name: str, options: Sequence[str], width: int = 160) -> None:
     """A value that only the URL knows is offered too, so that no filter works unseen."""
     chosen = visit.place.get(name)
+    anything = f"Any {name}"
+    offered = list(options)
+    if chosen:
+        # A box with a default has no button to clear it, so "" is offered for that.
+        offered = list(dict.fromkeys(["", *options, chosen]))
     st.selectbox(
         name.capitalize(),
-        [*options, *([chosen] if chosen and chosen not in options else [])],
-        index=None,
+        offered,
+        index=offered.index(chosen) if chosen else None,
+        format_func=lambda option: option or anything,
         key=_follow(name, chosen),
         on_change=_publish,
         args=(name,),
-        placeholder=f"Any {name}",
+        placeholder=anything,
         accept_new_options=len(options) >= _MOST_OFFERED,
         label_visibility="collapsed",
         width=width,
@@ -70,6 +82,7 @@ def switch(visit: Visit, name: str, options: Sequence[str], label: str = "{}") -
         name.capitalize(),
         options,
         format_func=lambda option: label.format(option).capitalize(),
+        default=chosen,
         required=True,
         key=_follow(name, chosen),
         on_change=_publish,
@@ -81,15 +94,17 @@ def switch(visit: Visit, name: str, options: Sequence[str], label: str = "{}") -
 
 def _range(visit: Visit) -> None:
     place = visit.place
+    preset = place.range if place.range in RANGES else None
     st.segmented_control(
         "Time range",
         RANGES,
-        key=_follow("range", place.range if place.range in RANGES else None),
+        default=preset,
+        key=_follow("range", preset),
         on_change=_publish,
         args=("range", "from", "to"),
         label_visibility="collapsed",
     )
-    label = "Custom" if place.range in RANGES else place.period_name
+    label = "Custom" if preset else place.period_name
     with st.popover(label), st.form("between", border=False):
         tomorrow = visit.times.local(visit.times.now).replace(hour=0, minute=0) + timedelta(days=1)
         first, last = place.between or (tomorrow - timedelta(days=1), None)
@@ -109,9 +124,11 @@ def _fix_range(since: datetime, until: datetime) -> None:
 
 def _zone(visit: Visit) -> None:
     zone = visit.place.zone.key
+    zones = _zones() if zone in _zones() else [zone, *_zones()]
     st.selectbox(
         "Time zone",
-        _zones() if zone in _zones() else [zone, *_zones()],
+        zones,
+        index=zones.index(zone),
         key=_follow("tz", zone),
         on_change=_publish_zone,
         args=(visit.place,),

@@ -4,15 +4,22 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium, dashboard_of, new_context
+from tests.support.browser import chromium, dashboard_of, new_context, next_refresh
 from tests.support.processes import ANY_PORT, Running
 
-SETTINGS = '[dashboard]\nlisten = "127.0.0.1:0"\n[[sources]]\npaths = ["app.log"]\n'
+SETTINGS = """
+[dashboard]
+listen = "127.0.0.1:0"
+refresh_every = "2s"
+
+[[sources]]
+paths = ["app.log"]
+"""
 LONG_TAGS = [f"checkout_payment_provider_{each}_callback_signature_failed" for each in ("eu", "us")]
 LONG_HOSTS = [f"ip-checkout-worker-production-7c9f8d6b5-{n}.eu-west.internal" for n in (1, 2)]
 NAMES = ("price", "spring", "sync", "fleet", "skew", "page")
@@ -212,3 +219,34 @@ def test_page_15_has_a_way_back_and_survives_a_change_of_zone(page):
 
     page.get_by_role("link", name="Newer").click()
     expect(first).to_contain_text("number 150.")
+
+
+def test_a_link_keeps_its_filters_when_the_controls_load_late(site):
+    query = {
+        "q": "stock",
+        "tag": "price_failed",
+        "show": "failures",
+        "range": "24h",
+        "tz": "Asia/Tokyo",
+    }
+    held = []
+    with new_context(site.browser) as context:
+        page = context.new_page()
+        scripts = re.compile(r"/(TextInput|Selectbox|ButtonGroup)[^/]*\.js")
+        page.route(scripts, lambda route: held.append(route))
+        page.goto(f"{site.url}/events?{urlencode(query)}", wait_until="commit")
+        expect(total(page)).to_contain_text("40 failures")
+        next_refresh(page)
+        assert held
+
+        for route in held:
+            route.continue_()
+        tag = page.get_by_role("combobox", name="Tag")
+        expect(tag).to_have_value("price_failed")
+        expect(page.get_by_label("Search")).to_have_value("stock")
+        next_refresh(page)
+        assert dict(parse_qsl(urlsplit(page.url).query)) == query
+
+        tag.click()
+        page.get_by_role("option", name="Any tag").click()
+        expect(page).not_to_have_url(re.compile("tag="))
