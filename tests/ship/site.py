@@ -54,7 +54,8 @@ class Site:
         self.start()
 
     def back_up(self, name="backup"):
-        call(self.world.folder, "backup", name)
+        with self.down():
+            call(self.world.folder, "backup", name)
 
     def restore(self, name="backup", *, elsewhere=False):
         """`elsewhere` is on a new machine, which knows nothing of the old store."""

@@ -139,3 +139,17 @@ def test_every_event_is_stored_once_or_lies_in_a_gap(site, host, seed, monkeypat
         assert site.gaps() == []
     sizes = [gap.events for gap in site.gaps()]
     assert None in sizes or sum(sizes) >= len(missing & run.remembered)
+
+
+def test_a_request_whose_answer_was_lost_weeks_ago_is_not_stored_again(site, host):
+    with closing(Deaf(logs_url(site.url), {})) as client:
+        run = Run(site, host, client, seed=0, deletes=False)
+        run.play(0)
+        run.start()
+        run.write()
+        run.read()
+        run.lose_an_answer()
+        assert site.numbers() == list(range(run.written))
+        site.server.advance(days=30)
+        run.play(0)
+    assert site.numbers() == list(range(run.written))

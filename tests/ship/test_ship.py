@@ -10,8 +10,10 @@ from datetime import timedelta
 
 import trustme
 
+from swallowtail.config.sources import Source
 from swallowtail.otlp.client import Client, logs_url
 from swallowtail.otlp.whole import Parcel
+from swallowtail.ship import reader, sender
 from swallowtail.ship.plan import Plan
 from swallowtail.ship.sender import Sender
 from swallowtail.ship.spool import Spool
@@ -161,6 +163,31 @@ def test_remote_faults_reach_status_and_the_rules(world, server, host):
     server.advance(seconds=1)
     assert "missing" not in " ".join(world.status()["problems"])
     assert world.alert("source-silent")["state"] == "resolved"
+
+
+def test_every_log_is_accounted_for_however_many_there_are(world, site, host, monkeypatch):
+    for module in (sender, reader):
+        monkeypatch.setattr(module, "MAX_ENTRIES", 2, raising=False)
+    for name in "abcde":
+        host.log.with_name(f"{name}.log").write_text(line(name=name))
+    site.ship(host, source=Source(paths=(str(host.log.with_name("?.log")),)))
+    assert [world.ledger(f"/{name}.log")["events"] for name in "abcde"] == [1] * 5
+
+
+def test_a_log_that_is_deleted_while_its_shipper_lives_is_known_to_be(world, site, host):
+    everything = Source(paths=(str(host.log.with_name("*.log")),))
+    host.write(line())
+    host.log.with_name("other.log").write_text(line(other=True))
+    site.ship(host, source=everything)
+    before = world.ledger(f"ship:atlas {host.log}")
+    host.log.unlink()
+    site.server.advance(hours=1)
+    site.ship(host, source=everything)
+    ledger = world.collector.store.state().ledgers.get(before["source"])
+    assert ledger.deleted_at is not None
+    assert ledger.shipped_from == everything.patterns[0]
+    assert world.ledger(before["source"])["last_write"] == before["last_write"]
+    assert ledger.lines == 1
 
 
 def test_a_damaged_spool_is_set_aside_and_reported(world, server, host):

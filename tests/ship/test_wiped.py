@@ -86,12 +86,28 @@ def test_a_file_that_went_with_the_unsent_spool_is_a_gap(site, host, wire):
     wait_for(site.numbers, "the first event")
     wire.cut()
     host.write(ticks(2))
+    host.has_read(2)
     host.kill()
     host.wipe()
     host.log.unlink()
     host.log.with_name("other.log").write_text(ticks(3))
     site.ship(host, source=Source(paths=(str(host.log.with_name("*.log")),)))
     assert [gap.family for gap in site.gaps()] == [f"ship:atlas {host.log}"]
+
+
+@pytest.mark.parametrize("is_new_folder", [True, False])
+def test_after_a_clean_stop_only_a_new_containers_fresh_log_is_no_gap(site, host, is_new_folder):
+    host.write(ticks(1))
+    site.ship(host)
+    host.wipe()
+    host.log.unlink()
+    if is_new_folder:
+        host.log.parent.rmdir()
+        host.log.parent.mkdir()
+    host.write(ticks(2))
+    site.ship(host)
+    assert site.numbers() == [1, 2]
+    assert len(site.gaps()) == (0 if is_new_folder else 1)
 
 
 def test_the_journal_is_read_on_from_its_last_entry(site, host, journal):

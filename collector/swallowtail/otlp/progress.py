@@ -70,6 +70,10 @@ class Standing(Struct):
     last_stored: datetime | None = None
     spools: list[Kept] = field(default_factory=list)
 
+    @property
+    def own_values(self) -> dict[str, str]:
+        return next((each.values for each in self.spools if each.is_own), {})
+
 
 def encode(progress: Progress) -> bytes:
     """Return a request of its own. Protobuf joins two requests that follow one another."""

@@ -1,5 +1,6 @@
 """Works out what a shipper must announce as lost."""
 
+import os
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from swallowtail.otlp.heartbeats import Loss
 from swallowtail.otlp.progress import Kept
 from swallowtail.ship.places import Places
 from swallowtail.ship.plan import Plan
+from swallowtail.sources.birth import born_ns
 from swallowtail.sources.shipper import Shipper
 
 _LOST_BY_STORE = "the collector's store lost them, and the shipper's log no longer has them"
@@ -36,15 +38,19 @@ class Losses:
         self.debts = debts  # by counter
         self._changed: set[str] = set()
         self._inherited: dict[str, Kept] = {}  # by family, until its files have been looked for
-        self._was_live: set[str] = set()  # inherited cursors whose files were being written
+        self._was_latest: set[str] = set()  # inherited cursors after which more may have come
+        self._begun_afresh: set[str] = set()  # families whose old folder went with its container
 
     def inherit(self, places: Places, owners: Mapping[str, Kept]) -> None:
         """Note whose the cursors were, since a newcomer may be on another machine."""
-        for id, owner in owners.items():
-            cursor = places.cursors[id]
-            self._inherited[cursor.family] = owner
-            if cursor.path == cursor.family and not (cursor.gone_at or owner.has_stopped):
-                self._was_live.add(id)
+        present = [places.cursors[id] for id in owners if not places.cursors[id].gone_at]
+        by_age = sorted(present, key=lambda cursor: (cursor.path == cursor.family, cursor.mtime_ns))
+        for family, latest in {cursor.family: cursor for cursor in by_age}.items():
+            owner = self._inherited[family] = owners[latest.id]
+            if not owner.has_stopped:
+                self._was_latest.add(latest.id)
+            elif _folder_born_ns(family) > latest.mtime_ns:
+                self._begun_afresh.add(family)
 
     def owe(self, counter: str, debt: Debt | None) -> None:
         self._changed.add(counter)
@@ -66,16 +72,20 @@ class Losses:
         losses = {id: Loss(id, "", None, "", closed=True) for id in batch.closed_gaps}
         for gap in batch.gaps:
             # Most of a debtor's unread bytes were read once, and are measured in events.
-            if gap.id not in self.debts:
-                losses[gap.id] = Loss(gap.id, gap.family, gap.bytes, gap.reason, events=gap.events)
-        for id in self._was_live.intersection(batch.cursors):
+            if gap.id in self.debts:
+                continue
+            # A container that was stopped with everything sent is expected to take its logs along.
+            if gap.bytes is None and gap.family in self._begun_afresh:
+                continue
+            losses[gap.id] = Loss(gap.id, gap.family, gap.bytes, gap.reason, events=gap.events)
+        for id in self._was_latest.intersection(batch.cursors):
             if batch.cursors[id].gone_at:  # the lost spool may have held its last lines
                 losses.setdefault(id, Loss(id, batch.cursors[id].family, None, _WIPED))
         for loss in losses.values():
             if owner := self._inherited.get(loss.path):
                 loss.presumes_dead = owner.spool
         if not shipper.has_more:
-            self._inherited, self._was_live = {}, set()
+            self._inherited, self._was_latest, self._begun_afresh = {}, set(), set()
         return [*losses.values(), *self._settle(places, shipper)]
 
     def changes(self, losses: list[Loss]) -> dict[str, dict[str, object]]:
@@ -117,3 +127,15 @@ def shortfall(id: str, path: str, events: int, since: datetime | None) -> Loss:
     return Loss(
         f"{id}-{events}", path, None, _LOST_BY_STORE, events=events, since=since, is_shortfall=True
     )
+
+
+def _folder_born_ns(path: str) -> int:
+    """Return when a file's folder was made, or 0 if that cannot be known."""
+    try:
+        folder = os.open(os.path.dirname(path), os.O_RDONLY)
+    except OSError:  # domain: info - a log that has gone is then a gap
+        return 0
+    try:
+        return born_ns(folder)
+    finally:
+        os.close(folder)

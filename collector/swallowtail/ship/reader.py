@@ -87,7 +87,9 @@ class Reader:
         changes["unshared"] = dict.fromkeys(self._unshared, True)
         changes["mark"]["after"] = standing.sequence
         self._reopen()
-        checkpoint = stored.share(stored.all_keys(), self._plan.host)
+        # A key that only the collector has is of a cursor that has been forgotten since.
+        checkpoint: Checkpoint = dict.fromkeys(standing.own_values)
+        checkpoint |= stored.share(stored.all_keys(), self._plan.host)
         self._write(partial(self._spool.start_over, changes, checkpoint))
 
     def step(

@@ -60,7 +60,7 @@ def rewind(
 
 def _of_forgotten_files(mine: Places, standing: Standing, folder: str) -> list[Loss]:
     """Return the loss from files that went so long ago that only their total is remembered."""
-    own = Places.from_shared(next((each.values for each in standing.spools if each.is_own), {}))
+    own = Places.from_shared(standing.own_values)
     forgotten_since = [own.counts.get(id, 0) for id in own.cursors if id not in mine.cursors]
     events = mine.forgotten - own.forgotten - sum(forgotten_since)
     if events <= 0:
