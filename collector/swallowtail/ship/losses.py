@@ -27,6 +27,7 @@ class Debt(Struct, kw_only=True):
     family: str
     events: int  # still to be found
     offset: int  # in a file, they all lie before this
+    lines: int  # and within so many lines
     unread: int  # bytes after `offset` that had been seen and not yet read
     until: datetime | None  # in the journal, none is later than this
     since: datetime | None  # they had arrived after this
@@ -59,11 +60,14 @@ class Losses:
             self.debts[counter] = debt
 
     def repay(self, counter: str, event: Event) -> bool:
-        """Note that an event was read. Returns whether it is one that the collector had lost."""
+        """Note that an event was read. Returns whether it had been read before the shortfall."""
         debt = self.debts.get(counter)
-        if debt is None or not debt.events or (debt.until and event.time > debt.until):
+        if debt is None:
             return False
-        debt.events -= 1
+        is_later = event.time > debt.until if debt.until else event.line > debt.lines
+        if is_later:
+            return False
+        debt.events = max(debt.events - 1, 0)
         self._changed.add(counter)
         return True
 
@@ -103,13 +107,15 @@ class Losses:
             cursor = places.cursors.get(counter)
             file = cursor if cursor and cursor.bookmark is None else None
             # Fewer events in the same bytes mean only that the registry has changed.
-            if not debt.events or (file and file.offset >= debt.offset):
+            is_paid = file.offset >= debt.offset if file else not debt.events
+            if is_paid:
                 self.owe(counter, None)
             elif self._is_hopeless(file, debt, places, is_at_rest=is_at_rest):
                 self.owe(counter, None)
                 found = places.counts.get(counter, 0)
                 places.counts[counter] = found + debt.events
-                yield shortfall(f"{counter}-{found}", debt.family, debt.events, debt.since)
+                if debt.events:
+                    yield shortfall(f"{counter}-{found}", debt.family, debt.events, debt.since)
                 if file and file.gone_at and debt.unread:
                     yield Loss(file.id, debt.family, debt.unread, _REMOVED)
 

@@ -52,9 +52,8 @@ def rewind(
             mine.counts[counter] = count
             if ledger := mine.ledgers.get(cursor.family):
                 mine.ledgers[ledger.id] = _recounted(ledger, theirs.ledgers.get(ledger.id))
-        stored.put(Place(then, count))
-        if owed > 0:
             losses.owe(counter, _debt(cursor, owed, reach, standing, older_debts.get(counter)))
+        stored.put(Place(then, count))
     return stored, lost
 
 
@@ -110,14 +109,15 @@ def _set_back(cursor: Cursor, then: Cursor) -> Cursor:
 def _debt(cursor: Cursor, owed: int, reach: Reach, standing: Standing, older: Debt | None) -> Debt:
     debt = Debt(
         family=cursor.family,
-        events=owed,
+        events=max(owed, 0),
         offset=cursor.offset,
+        lines=cursor.line + cursor.open_lines,
         unread=cursor.unread,
         until=None if cursor.bookmark is None else reach.time,
         since=standing.last_stored,
     )
     if older:  # it was set back before, and has not yet come as far as it had been
-        debt.offset, debt.unread = older.offset, older.unread
+        debt.offset, debt.lines, debt.unread = older.offset, older.lines, older.unread
         debt.since = older.since and debt.since and min(older.since, debt.since)
     return debt
 
