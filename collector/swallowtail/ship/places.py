@@ -78,10 +78,11 @@ class Places:
         self.cursors[place.cursor.id] = place.cursor
         self.counts[counter] = max(place.events, self.counts.get(counter, 0))
 
-    def forget(self, id: str) -> bool:
-        """Drop a cursor. Returns whether it was known."""
-        self.forgotten += self.counts.pop(id, 0)
-        return self.cursors.pop(id, None) is not None
+    def forget(self, id: str) -> None:
+        """Drop a cursor, and a file's count with it."""
+        cursor = self.cursors.pop(id, None)
+        if cursor and cursor.bookmark is None:
+            self.forgotten += self.counts.pop(id, 0)
 
     def positions(self) -> Positions:
         return Positions(

@@ -189,7 +189,9 @@ class Reader:
         places.ledgers |= batch.ledgers
         places.sources |= batch.sources
         changes = self._losses.changes(self._losses.after(batch, places, self.shipper))
-        gone = [id for id in batch.forgotten_cursors if places.forget(id)]
+        gone = batch.forgotten_cursors
+        for id in gone:
+            places.forget(id)
         counted = [parcel.place[0] for parcel in self._details.values() if parcel.place]
         counters = {*counted, *changes["debt"], *gone}
         keys = keys_of([*batch.cursors, *gone], batch.ledgers, batch.sources)
@@ -200,7 +202,7 @@ class Reader:
         return changes | {
             "cursor": {**batch.cursors, **dict.fromkeys(gone)},
             "count": {counter: places.counts.get(counter) for counter in counters},
-            "acknowledged": dict.fromkeys(gone),
+            "acknowledged": {id: None for id in gone if id not in places.counts},
             "ledger": dict(batch.ledgers),
             "source": dict(batch.sources),
             "mark": {"revision": self._revision, "forgotten": places.forgotten},

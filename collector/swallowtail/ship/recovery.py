@@ -40,7 +40,8 @@ def rewind(
         counter = counter_of(cursor)
         count, reach = theirs.counts.get(counter, 0), reaches.get(counter) or Reach(0, None)
         owed = reach.number - count
-        if cursor.gone_at:
+        # What a journal has lost shows only when all its cursors have been read again.
+        if cursor.gone_at and counter == id:
             stored.put(Place(cursor, mine.counts.get(counter, 0)))
             if owed > 0:
                 lost.append(shortfall(f"{id}-{count}", cursor.family, owed, standing.last_stored))
@@ -60,7 +61,7 @@ def rewind(
 def _of_forgotten_files(mine: Places, standing: Standing, folder: str) -> list[Loss]:
     """Return the loss from files that went so long ago that only their total is remembered."""
     own = Places.from_shared(standing.own_values)
-    forgotten_since = [own.counts.get(id, 0) for id in own.cursors if id not in mine.cursors]
+    forgotten_since = [count for id, count in own.counts.items() if id not in mine.counts]
     events = mine.forgotten - own.forgotten - sum(forgotten_since)
     if events <= 0:
         return []
@@ -92,6 +93,8 @@ def _distance(cursor: Cursor) -> tuple[int, int, bool, bool]:
 
 def _set_back(cursor: Cursor, then: Cursor) -> Cursor:
     """Return an earlier position, in whichever file holds its bytes by now."""
+    if cursor.gone_at:
+        return cursor
     return replace(
         cursor.rewound(),
         offset=then.offset,
@@ -102,6 +105,8 @@ def _set_back(cursor: Cursor, then: Cursor) -> Cursor:
         open_events=then.open_events,
         open_flaws=then.open_flaws,
         bookmark=then.bookmark,
+        watched_until=then.watched_until,
+        sequence=then.sequence,
         unread=max(cursor.offset + cursor.unread - then.offset, 0),
     )
 
