@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from swallowtail.errors import UsageError
-from swallowtail.parsing import decoding  # noqa: F401 - it registers the error handler
+from swallowtail.parsing.decoding import AS_WINDOWS_1252
 
 LOGS_PATH = "/v1/logs"
 FORWARDER = "Swallowtail-Forwarder"  # a header, by which a collector knows its own requests
@@ -66,7 +66,7 @@ class Budget:
 
 def as_utf8(text: bytes) -> bytes:
     """Repair text as a line of a file is repaired."""
-    return text.decode("utf-8", "swallowtail-1252").encode()
+    return text.decode("utf-8", AS_WINDOWS_1252).encode()
 
 
 def from_bytes(value: bytes) -> str:

@@ -1,6 +1,6 @@
 """How far a shipper has read: as its spool keeps that, and as the collector does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -83,6 +83,12 @@ class Places:
         cursor = self.cursors.pop(id, None)
         if cursor and cursor.bookmark is None:
             self.forgotten += self.counts.pop(id, 0)
+
+    def reaches(self) -> Iterator[tuple[str, Reach]]:
+        """Yield how far each counter is acknowledged, for positions that the collector gave."""
+        for counter, count in self.counts.items():
+            journal = self.ledgers.get(counter)
+            yield counter, Reach(count, journal.last_write if journal else None)
 
     def positions(self) -> Positions:
         return Positions(

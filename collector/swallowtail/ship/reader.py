@@ -71,9 +71,7 @@ class Reader:
         self._losses.inherit(self._places, recovery.inherit(self._places, standing))
         changes = self._places.changes()
         changes["cursor"] = dict.fromkeys(noted) | changes["cursor"]
-        changes["acknowledged"] = {
-            counter: Reach(count, None) for counter, count in self._places.counts.items()
-        }
+        changes["acknowledged"] = dict(self._places.reaches())
         self._reopen()
         self._write(partial(self._spool.save, changes | {"joined": {"collector": True}}))
 
