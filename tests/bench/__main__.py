@@ -18,7 +18,8 @@ MEASURES = {
         *(responsiveness.latency, responsiveness.latency_behind, responsiveness.idle),
     )
 }
-PROGRAMS = ("otlp", "dashboard", "audit_speed", "degrading", "growth")  # each prints its own report
+# Each of these prints a report of its own.
+PROGRAMS = ("otlp", "dashboard", "audit_speed", "degrading", "degrading_fleet", "growth")
 
 
 def main():
