@@ -78,7 +78,7 @@ def test_one_corruption_is_one_finding_however_many_alerts_it_raised(reviewer, w
     review = reviewer.report()
     (finding,) = review.findings
     assert finding.title == "Repeated sqlite corruption: 2 episodes on 2 hosts"
-    assert len(finding.alerts) == len(world.alerts()) == 4
+    assert len(finding.alerts) == len(world.alerts()) == 5  # two loud, two specimens, one repeat
     assert review.kinds == [("corruption", 2), ("contention", 1)]
 
 
