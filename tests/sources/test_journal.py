@@ -203,7 +203,7 @@ def test_a_missing_file_between_others_is_a_gap_with_its_size(world, journals):
     journals.rotate().unlink()
     journals.record("two_failed")
     assert tags(world, 2) == ["one", "two"]
-    assert gaps(world) == ["up to 2 journal entries were removed before they were read"]
+    assert gaps(world) == ["journal entries were removed before they were read, 2 at most"]
 
 
 def test_a_hosts_journal_that_is_replaced_while_nothing_runs_is_a_gap(world, journals):

@@ -84,8 +84,7 @@ class Sequence:
         if any(file.is_journalds and file.id == last_file for file in self.files):
             return
         for first, count in holes(self.files, read_to):
-            entries = "1 journal entry was" if count == 1 else f"{count:,} journal entries were"
-            reason = f"up to {entries} removed before they were read"
+            reason = f"journal entries were removed before they were read, {count:,} at most"
             self._source.note_gap(step, f"{cursor.id} {first}", reason)
 
     def _conclude(self, step: Step) -> None:

@@ -66,7 +66,7 @@ class Reader:
 
     def start(self, run: Journalctl, entries: Iterable[bytes]) -> None:
         """`entries` are those of `run`, and are taken on another thread."""
-        self._run = run
+        self._run, self._retry_at = run, None
         self._stream.pipe.attach(entries)
 
     def step(self, step: Step) -> bool:
@@ -82,11 +82,16 @@ class Reader:
         if run.bookmark != self.cursor.bookmark:  # the last entry was too long to be kept whole
             self._save(step, run.bookmark)
         self._run, self.problem = None, stream.pipe.problem
-        self._retry_at = step.now + _RETRY_AFTER if self.problem else None
         self.is_catching_up = False
-        if not self.problem:
+        if self.problem:
+            self.rest(step.now)
+        else:
             self.go_live()
         return True
+
+    def rest(self, now: datetime) -> None:
+        """Start no run for a few seconds."""
+        self._retry_at = now + _RETRY_AFTER
 
     def go_live(self) -> None:
         """Whatever comes from here on is no backlog."""

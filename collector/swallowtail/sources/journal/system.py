@@ -43,8 +43,11 @@ class SystemJournal:
             self._vacuumed_to = None
             id = f"{reader.cursor.id} {oldest.sequence} {oldest.number}"
             self.source.note_gap(step, id, _VACUUMED)
-        if has_ended:
-            self._is_following = not (reader.problem or self._is_following)
+        if has_ended and self._is_following:
+            self._is_following = False
+            reader.rest(step.now)  # --follow should never end, and may end again at once
+        elif has_ended:
+            self._is_following = not reader.problem
         if self._is_following and not reader.has_more:
             self._note_watch(step)
         if reader.may_start(step.now) and (self.source.follow or reader.is_catching_up):
