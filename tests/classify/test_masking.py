@@ -80,6 +80,7 @@ def test_the_bulk_path_masks_as_the_general_one(monkeypatch):
     [
         ("smtp://me@example.com:X9@host down", "smtp://me@example.com:[redacted]@host down"),
         ("postgres://app:ab/X9@db/shop", "postgres://app:[redacted]@db/shop"),
+        ("https://app:12/X9@db/shop", "https://app:[redacted]@db/shop"),
         ("url: /bot1000000002:AAmadeUp/getMe", "url: /bot[redacted]/getMe"),
         ("Authorization: Negotiate X9 failed", "Authorization: Negotiate [redacted] failed"),
         ("Authorization: Acme X9x9 failed", "Authorization: [redacted] failed"),

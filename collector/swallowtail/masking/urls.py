@@ -55,7 +55,9 @@ def _password_end(text: str, url: re.Match[str], start: int, *, is_web: bool) ->
     at = "%40" if url[0].startswith("%") else "@"  # a URL in another's query is encoded
     first = rest.find(at, start)
     port = _PORT.match(rest, start)
-    if port and (first < 0 or is_web or _QUERY.search(rest, start, first)):
+    # No web server listens below 80, while a random password may well begin with `7/`.
+    is_web_port = is_web and port and not (port[0].isdigit() and int(port[0]) < 80)
+    if port and (first < 0 or is_web_port or _QUERY.search(rest, start, first)):
         return None  # `https://registry:443/@scope/name`
     if first >= 0:
         query = _QUERY.search(rest, first)
