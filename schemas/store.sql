@@ -1,4 +1,4 @@
--- Store format 1. Times are in UTC. Written by `make schemas`.
+-- Store format 2. Times are in UTC. Written by `make schemas`.
 
 CREATE TABLE activity (
     "feed" VARCHAR,
@@ -41,7 +41,18 @@ CREATE TABLE alerts (
     "told_count" BIGINT,
     "told" VARCHAR[],
     "rung" INTEGER,
-    "handed_to" VARCHAR
+    "handed_to" VARCHAR,
+    "key" VARCHAR,
+    "version" BIGINT,
+    "told_version" BIGINT,
+    "news" JSON,
+    "unheard_hosts" VARCHAR[],
+    "announced_at" TIMESTAMP,
+    "spread_told_at" TIMESTAMP,
+    "rewound" VARCHAR,
+    "page" VARCHAR,
+    "labels" JSON,
+    "requests" VARCHAR[]
 );
 
 CREATE TABLE cursors (
@@ -65,7 +76,11 @@ CREATE TABLE cursors (
     "unread" BIGINT,
     "first_read" BIGINT,
     "gone_at" TIMESTAMP,
-    "bookmark" VARCHAR
+    "bookmark" VARCHAR,
+    "born_ns" BIGINT,
+    "promised" BIGINT,
+    "watched_until" TIMESTAMP,
+    "sequence" JSON
 );
 
 CREATE TABLE damage (
@@ -78,7 +93,9 @@ CREATE TABLE damage (
     "feed" VARCHAR,
     "events" BIGINT,
     "first_seen" TIMESTAMP,
-    "last_seen" TIMESTAMP
+    "last_seen" TIMESTAMP,
+    "specimen" VARCHAR,
+    "placed" BOOLEAN
 );
 
 CREATE TABLE events (
@@ -108,6 +125,22 @@ CREATE TABLE events (
     "feed" VARCHAR
 );
 
+CREATE TABLE evidence (
+    "id" VARCHAR,
+    "first_write" TIMESTAMP,
+    "last_write" TIMESTAMP,
+    "writes" BIGINT,
+    "pauses" JSON,
+    "lines" BIGINT,
+    "rejected" BIGINT,
+    "tags_refused" BIGINT,
+    "rejected_share" DOUBLE,
+    "rejecting_since" TIMESTAMP,
+    "rejected_at" TIMESTAMP,
+    "tags_refused_at" TIMESTAMP,
+    "retired_at" TIMESTAMP
+);
+
 CREATE TABLE format (
     "version" INTEGER
 );
@@ -117,7 +150,9 @@ CREATE TABLE gaps (
     "family" VARCHAR,
     "time" TIMESTAMP,
     "bytes" BIGINT,
-    "reason" VARCHAR
+    "reason" VARCHAR,
+    "events" BIGINT,
+    "since" TIMESTAMP
 );
 
 CREATE TABLE hourly (
@@ -144,7 +179,24 @@ CREATE TABLE ledgers (
     "error" VARCHAR,
     "error_since" TIMESTAMP,
     "last_write" TIMESTAMP,
-    "siblings_after_ns" BIGINT
+    "siblings_after_ns" BIGINT,
+    "deleted_at" TIMESTAMP,
+    "is_dropped" BOOLEAN,
+    "shipped_from" VARCHAR
+);
+
+CREATE TABLE locks (
+    "minute" TIMESTAMP,
+    "host" VARCHAR,
+    "key" VARCHAR,
+    "database" VARCHAR,
+    "service" VARCHAR,
+    "version" VARCHAR,
+    "events" BIGINT,
+    "first_seen" TIMESTAMP,
+    "last_seen" TIMESTAMP,
+    "specimen" VARCHAR,
+    "placed" BOOLEAN
 );
 
 CREATE TABLE marks (
@@ -172,7 +224,8 @@ CREATE TABLE outbox (
 
 CREATE TABLE owners (
     "id" VARCHAR,
-    "sent" JSON
+    "sent" JSON,
+    "sent_critical" JSON
 );
 
 CREATE TABLE receipts (
@@ -197,7 +250,36 @@ CREATE TABLE runs (
     "failures" BIGINT,
     "first_seen" TIMESTAMP,
     "last_seen" TIMESTAMP,
-    "last_arrival" TIMESTAMP
+    "last_arrival" TIMESTAMP,
+    "overflow" BOOLEAN,
+    "reported" BOOLEAN
+);
+
+CREATE TABLE shipper_positions (
+    "id" VARCHAR,
+    "host" VARCHAR,
+    "spool" VARCHAR,
+    "key" VARCHAR,
+    "value" VARCHAR,
+    "open_receipts" VARCHAR[]
+);
+
+CREATE TABLE shippers (
+    "id" VARCHAR,
+    "host" VARCHAR,
+    "spool" VARCHAR,
+    "feed" VARCHAR,
+    "since" TIMESTAMP,
+    "heard" TIMESTAMP,
+    "holds_feed" BOOLEAN,
+    "follows" VARCHAR,
+    "expect_every" DOUBLE,
+    "has_stopped" BOOLEAN,
+    "first_sequence" BIGINT,
+    "sequence" BIGINT,
+    "last_stored" TIMESTAMP,
+    "unplaced_through" BIGINT,
+    "presumed_lost" VARCHAR[]
 );
 
 CREATE TABLE silences (
@@ -206,7 +288,10 @@ CREATE TABLE silences (
     "reason" VARCHAR,
     "by" VARCHAR,
     "starts" TIMESTAMP,
-    "ends" TIMESTAMP
+    "ends" TIMESTAMP,
+    "incident" VARCHAR,
+    "version" BIGINT,
+    "severity" VARCHAR
 );
 
 CREATE TABLE sources (
@@ -228,7 +313,8 @@ CREATE TABLE specimens (
     "events" BIGINT,
     "collateral" BIGINT,
     "tags" VARCHAR[],
-    "services" VARCHAR[]
+    "services" VARCHAR[],
+    "repeat" BOOLEAN
 );
 
 CREATE TABLE timeline (
@@ -240,8 +326,13 @@ CREATE TABLE timeline (
     "by" VARCHAR
 );
 
+CREATE TABLE unmasked (
+    "format" INTEGER
+);
+
 CREATE TABLE windows (
     "id" VARCHAR,
     "rule" VARCHAR,
-    "arrivals" BIGINT[][]
+    "arrivals" BIGINT[][],
+    "tag" VARCHAR
 );
