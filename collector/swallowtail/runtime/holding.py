@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from swallowtail.datadir import DataDir, Lock
 from swallowtail.errors import StoreBusyError
 from swallowtail.logs import log
+from swallowtail.store import memory
 
 _SAY_SO_AFTER = 1.0
 _HOPELESS_REPAIRS = 5
@@ -17,6 +18,7 @@ _HOPELESS_WITHIN = 300.0  # seconds
 @contextmanager
 def hold_for_run(folder: DataDir, stopped: Callable[[], bool]) -> Iterator[None]:
     """Refuses a second collector, and waits for a command that holds the store."""
+    memory.use_one_arena()
     folder.create()
     resident, store = Lock(folder.collector_lock), Lock(folder.store_lock)
     if not resident.acquire():

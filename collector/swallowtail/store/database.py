@@ -1,7 +1,5 @@
 """Opens the store, and hands out its one writer and its readers."""
 
-import ctypes
-import gc
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +11,7 @@ import duckdb
 from swallowtail.datadir import PRIVATE_FILES, give_to_owner, sync_folder
 from swallowtail.errors import StoreDamagedError, StoreError
 from swallowtail.model.state import State
-from swallowtail.store import tables
+from swallowtail.store import memory, tables
 from swallowtail.store.files import explain, is_missing, logs_of
 from swallowtail.store.migrations import migrate
 from swallowtail.store.rows import Rows
@@ -105,7 +103,7 @@ class Store:
             if self.path and is_due and not self._open_readers:
                 state = self._state
                 self.close()
-                _release_memory()
+                memory.release()
                 self._open()
                 self._state = state
 
@@ -239,11 +237,3 @@ class Store:
             if error.name == self.name:  # and not another store's, met inside this one's block
                 self.damage = error
             raise
-
-
-def _release_memory() -> None:
-    """Give what is free back to the system. The collector seldom looks for cycles by itself."""
-    gc.collect()
-    # glibc keeps freed pages in each thread's arena, and only it has this function.
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
