@@ -10,9 +10,7 @@ FORMAT = 2
 
 
 def script(version: int) -> str:
-    folder = files(__package__).joinpath("formats")
-    parts = sorted(each.name for each in folder.iterdir() if each.name.startswith(f"{version}."))
-    return "\n".join(folder.joinpath(name).read_text("utf-8") for name in parts)
+    return files(__package__).joinpath(f"formats/{version}.sql").read_text("utf-8")
 
 
 def format_of(connection: DuckDBPyConnection, name: str) -> int:
