@@ -19,7 +19,7 @@ from tests.keeping.support import archived
 from tests.support import wait_for
 from tests.support.processes import ANY_PORT, Running, swallowtail
 from tests.support.servers import Inbox
-from tests.support.world import World
+from tests.support.world import START, World
 
 MEMORY = '{"version": 1}'
 
