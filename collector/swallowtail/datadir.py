@@ -107,8 +107,7 @@ class DataDir:
             raise _unusable(self.path, error) from error
         for pattern in _OUR_FILES:
             for path in self.path.glob(pattern):
-                # domain: info - it has just gone, or is another user's and so not ours to change
-                with suppress(OSError):
+                with suppress(OSError):  # domain: info - it has just gone, or is another user's
                     _make_private(path)
 
     def token(self) -> str:

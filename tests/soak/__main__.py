@@ -48,7 +48,7 @@ def losses(kills, seed):
         print(f"All {in_files:,} events in the files of two hosts are stored once each.")
         print(
             f"Of {len(campaign.sender.acknowledged):,} acknowledged over OTLP, {campaign.lost:,} "
-            "lie in announced gaps, and the rest are stored once each."
+            f"lie in gaps, which announce {campaign.announced:,}. The rest are stored once each."
         )
         print(f"All {len(campaign.told())} loud alerts were delivered.")
 

@@ -24,7 +24,7 @@ class LossCampaign(Campaign):
         self.host = ShippingHost(folder / "host", f"http://{address}", seed + 1)
         self.sender = Sender(f"http://{address}")
         self.backups = []
-        self.lost = 0
+        self.lost = self.announced = 0
 
     def __enter__(self):
         super().__enter__()
@@ -128,7 +128,8 @@ class LossCampaign(Campaign):
             sent, answered = self.sender.acknowledged[number]
             is_within = (since - _SLACK <= answered and sent <= to + _SLACK for since, to in spans)
             assert any(is_within), (number, sent, gaps)
-        assert sum(gap["events"] or 0 for gap in gaps) >= len(missing), gaps
+        self.announced = sum(gap["events"] or 0 for gap in gaps)
+        assert self.announced >= len(missing), gaps
 
     def _all_told(self):
         return self.told() == {*self.writer.loud, *self.host.writer.loud}

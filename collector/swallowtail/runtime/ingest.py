@@ -43,7 +43,7 @@ def ingest(
     with ExitStack() as stack:
         try:
             collector = _open(config, stack)
-        except StoreDamagedError:  # domain: fail-loudly - opening it again mends it and alerts
+        except StoreDamagedError:  # domain: info - opening it again mends it, logs and alerts
             stack.close()
             collector = _open(config, stack)
         if collector.store.was_mended:

@@ -51,7 +51,7 @@ def run(
                     collector = _open(config, extra, life)
                     collector.dashboard = dashboard_url(config.current) or None
                     _follow(collector, listening, stop, started)
-            except StoreDamagedError:  # domain: fail-loudly - opening it again mends it and alerts
+            except StoreDamagedError:  # domain: info - opening it again mends it, logs and alerts
                 if repairs.is_hopeless():
                     raise
     log.info("collector_stopped")

@@ -101,7 +101,7 @@ class Wreck:
         while not is_missing(self._path):
             try:
                 return Rows(duckdb.connect(str(self._path), read_only=True, config=settings))
-            except duckdb.Error as error:
+            except duckdb.Error as error:  # domain: info - what cannot be kept is announced
                 explained = explain(str(self._path), error)
                 if not isinstance(explained, StoreDamagedError):
                     raise explained from error
