@@ -96,6 +96,10 @@ def test_the_bulk_path_masks_as_the_general_one(monkeypatch):
         ("['dump', '--password', 'X9', 'db']", "['dump', '--password', [redacted], 'db']"),
         ("#0 /a.php(4): f('a', 'X9')\n#1 {main}", "#0 /a.php(4): f([redacted])\n#1 {main}"),
         ("The token `madeUp123X9` was refused", "The token [redacted] was refused"),
+        ("?a%5Bpassword%5D=X9&a%5Bn%5D=1", "?a%5Bpassword%5D=[redacted]&a%5Bn%5D=1"),
+        ("Dict([('session', 'madeUp123X9')])", "Dict([('session', [redacted])])"),
+        ("['-e', 'DB_PASSWORD=a X9', 'img']", "['-e', 'DB_PASSWORD=[redacted]', 'img']"),
+        ("['keytool', '-storepass', 'X9']", "['keytool', '-storepass', [redacted]]"),
         ("/v1?key=madeUp123X9&n=1", "/v1?key=[redacted]&n=1"),
     ],
 )

@@ -28,7 +28,7 @@ _JOINT = re.compile(
       {_Q}?[,\s]\s{{0,40}}{_Q}?(?i:value){_Q}?[ ]?(?:=>|[:=])[ ]?  # name: PASSWORD, value: x
     | \n[ ][ ][^\n]{{0,300}}?input_value=  # pydantic's error for a field
     | {_Q}(?:\r?\n|\\r\\n){{2}}(?=\w)  # a part of a multipart form
-    | (?P<closed>{_Q}?[\])]?)[ \t]{{0,80}}+
+    | (?P<closed>{_Q}?(?:[\])]|%5[Dd])?)[ \t]{{0,80}}+
       (?: =>\s{{0,40}}(?:string\(\d+\))? | := | ={{1,3}} | %3[Dd]
         | :[ ](?:str|bytes|[Ss]tring|SecretStr)[ ]=  # a declaration with a type
         | (?:!=|<>|LIKE|IN)(?=[ ]\(?')  # SQL
@@ -48,6 +48,7 @@ _BETWEEN_MEMBERS = re.compile(r"""[\s'"\\=\[({<]+""")
 _MORE_PROSE = re.compile(r""": |,? [A-Za-z'"(/]""")
 _BRACKETED_CAUSE = re.compile(r"[\[(<]\w")
 _PAIR = re.compile(r"[\w.-]+=[^=]")
+_MEMBER_BEFORE = re.compile(r"""[\[,]\s*['"]$""")
 _ONLY_MEMBER_BEFORE = re.compile(r"""[\[({]\s*b?\\*['"]$""")
 _ONLY_MEMBER_AFTER = re.compile(r"\s{0,80}[\])}]")
 # Under a frame and indented further than it, outside any string.
@@ -138,8 +139,10 @@ def _assigned(text: str, name: _Name, start: int, *, is_clause: bool) -> Span | 
     if label is Label.NOUN and is_in_prose and _BRACKETED_CAUSE.match(text, start):
         label = Label.DOUBTFUL  # "cannot read token: [Errno 2] ..."
     member = OPENING_QUOTE.match(text, name.start - 1, name.start)
-    if member and name.is_flag and text[start - 1] == "=":
-        return start, member_end(text, member)  # `['--password=a b', 'db']`
+    is_setting = name.text.isupper() and _MEMBER_BEFORE.search(name.before[-40:])
+    is_argument = name.is_flag or (is_setting and is_secret(label, value))
+    if member and is_argument and text[start - 1] == "=":
+        return start, member_end(text, member)  # `['--password=a b', 'DB_PASSWORD=a b']`
     if is_quoted:
         return (start, value_end(text, start)) if is_secret(label, value) else None
     if span := headers.credentials(text, start, label):

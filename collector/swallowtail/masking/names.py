@@ -21,14 +21,18 @@ _KEY_KINDS = """
     private priv secret session shared signing ssh subscription
 """
 # These count at the end of a longer word too, as in `PGPASSWORD` and `csrftoken`.
-_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "pwd", "sessionid", "sessid")
+_PASSWORDS = (
+    *("password", "passwd", "passphrase", "passcode", "pwd", "storepass", "keypass"),
+    *("sessionid", "sessid"),
+)
 _KEYS = tuple(f"{kind}key" for kind in _KEY_KINDS.split())
 _NOUNS = ("token", "secret", "credential", "creds")
 # These count only as words of their own: `bypass` and `oauth` name no secret.
 _SHORT_NOUNS = {"pass", "auth", "jwt", "otp", "totp", "bearer"}
 _SHORT_SECRETS = {"pw", "psk", "cvv", "cvc"}
 # A routing key is PagerDuty's secret, and a message broker's topic. Tokens are often counted.
-_DOUBTFUL = ("signature", "routingkey", "tokens", "connectsid")
+# A session is Flask's login cookie, and also a name or a number.
+_DOUBTFUL = ("signature", "routingkey", "tokens", "connectsid", "session")
 # A last word that leaves the value a secret, and one that makes it a fact about the secret.
 _FORM_WORDS = """
     b base bytes confirm confirmation data digest enc encoded encrypted hash hashed header hex jar

@@ -14,7 +14,7 @@ _CLOSING_QUOTES = {
 _STRING_BREAK = re.compile(r"(?: \+)?\n {1,200}+")
 _LONGEST_SPILL = 2000  # characters that a quoted value may run on for, past its first line
 _OPENING_BRACKET = re.compile(
-    r"[\[({<]|[\w.:$&*\\]{1,80}+[(\[{]|(?:[A-Z][\w.]{0,80}+|array) (?=\{|\(\n)[{(]"
+    r"[\[({]|<(?!\s)|[\w.:$&*\\]{1,80}+[(\[{]|(?:[A-Z][\w.]{0,80}+|array) (?=\{|\(\n)[{(]"
 )
 _NODE_CONTENTS = re.compile(r" \{")  # after `Map(1)` or `[Object: null prototype]`
 _IN_BRACKETS = re.compile(
@@ -24,7 +24,7 @@ _IN_BRACKETS = re.compile(
 _END_OF_ANGLE = re.compile(r"(?<![=-])>|\n")
 _END_OF_BARE = re.compile(
     r"""\s
-    | [,;&](?:amp;)?[\w.\[\]-]{1,60}+=(?!=|[\s'"]*$|['"]?[\s,)\]}])  # the next pair
+    | [,;&](?:amp;)?[\w.%\[\]-]{1,60}+=(?!=|[\s'"]*$|['"]?[\s,)\]}])  # the next pair
     | ,\\{0,7}['"][\w.@-]{1,60}+\\{0,7}['"][:=]  # the next key
     | \\{0,7}['"],\\{0,7}['"] | [\])}],[\[({]  # the next member of a list
     | \\{1,4}r\\{1,4}n | \\{1,4}n(?=[\w-]{1,60}+[=:]|\s)  # the next line, escaped
