@@ -126,7 +126,7 @@ def test_the_commands_take_several_alerts_and_say_what_they_left(world):
     world.log(LOUD)
     world.log(LOUD, host="web-2")
     world.stop()
-    done = call(world.folder, "ack", "a1", name_in(world.messages()[1]))
+    done = call(world.folder, "ack", "a1", name_in(world.messages()[1]), status=1)
     assert "A1 acknowledged" in done.stdout
     assert "A2 is still firing" in done.stderr
     assert "web-2" in done.stderr

@@ -50,6 +50,15 @@ def test_the_reason_is_marked(reason):
     assert reason in message.text.split("\n")[0].lower()
 
 
+@pytest.mark.parametrize(
+    ("news", "mark"),
+    [("It came back after being resolved.", "regression"), ("It has spread to web-2.", "news")],
+)
+def test_only_what_was_resolved_reads_as_a_regression(news, mark):
+    message = compose(notice(report(reason="regression", news=[news])))
+    assert message.title.startswith(f"[CRITICAL, {mark}]")
+
+
 def test_catch_up_and_late_are_marked():
     message = compose(notice(report(late=True), catch_up=True))
     assert message.title.startswith("[CRITICAL, catch-up, late]")

@@ -12,7 +12,7 @@ from swallowtail.alerting.context import Context
 from swallowtail.alerting.signals import Signal
 from swallowtail.clock import format_duration
 from swallowtail.config.rules import Rule
-from swallowtail.model.alerts import RANK, Alert, News, Severity
+from swallowtail.model.alerts import CAME_BACK, RANK, Alert, News, Severity
 
 NOT_NOTIFIED = "it was read with --no-notify"
 REWOUND = "rewound"  # the mark that changes when the store is restored or rebuilt
@@ -32,7 +32,7 @@ def find(
     """Return what the signal says that nobody has been told of this alert, if anything."""
     if not alert.is_open:
         is_back = _is_back(alert, signal)
-        return Found(News(causes=["It came back after being resolved."]), True) if is_back else None
+        return Found(News(causes=[CAME_BACK]), True) if is_back else None
     restart = f"It is now {severity}." if RANK[severity] > RANK[alert.severity] else None
     if not _is_failing(alert, signal):
         return Found(News(causes=[restart]), True) if restart else None

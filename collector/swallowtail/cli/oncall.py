@@ -56,9 +56,11 @@ def _alert_command(action: str, help: str) -> Callable[..., None]:
                 )
         if as_json:
             print_json(answer)
-            return
-        for alert in answer:
-            print(f"{alert['id']} {alert['state']}: {cell(alert['summary'])}")
+        else:
+            for alert in answer:
+                print(f"{alert['id']} {alert['state']}: {cell(alert['summary'])}")
+        if any(alert["news"] for alert in answer):
+            raise typer.Exit(1)
 
     command.__name__, command.__doc__ = action, help  # typer names and describes it by these
     return command

@@ -23,6 +23,7 @@ Reason = Literal[
 ]
 
 RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
+CAME_BACK = "It came back after being resolved."  # the news that makes a true regression
 MATCHER_KEYS = ("id", "rule", "tag", "domain", "owner", "host", "service", "severity")
 # The reasons for a notice that says something which no earlier one has said.
 ANNOUNCEMENTS = ("first", "regression", "news", "digest")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from swallowtail.model.alerts import RANK, split_ref
+from swallowtail.model.alerts import CAME_BACK, RANK, split_ref
 from swallowtail.model.notices import AlertReport, Notice
 
 _URGENCY = {"firing": 0, "acknowledged": 1, "resolved": 2}
@@ -59,7 +59,7 @@ class Incident:
     @property
     def marks(self) -> list[str]:
         firing = [alert for alert in self.alerts if alert.state == "firing"]
-        reasons = {alert.reason for alert in firing}
+        reasons = {_mark_of(alert) for alert in firing}
         marks: list[str] = [reason for reason in _MARKED_REASONS if reason in reasons]
         return [*marks, "late"] if any(alert.late for alert in firing) else marks
 
@@ -69,6 +69,13 @@ def incidents(notice: Notice) -> list[Incident]:
     for alert in sorted(notice.alerts, key=_precedence):
         groups.setdefault(alert.incident or alert.id, []).append(alert)
     return [Incident(alerts) for alerts in groups.values()]
+
+
+def _mark_of(alert: AlertReport) -> str | None:
+    """Return the alert's reason in a reader's words. To them, a regression is a fix that failed."""
+    if alert.reason == "regression" and alert.news and CAME_BACK not in alert.news:
+        return "news"
+    return alert.reason
 
 
 def _precedence(alert: AlertReport) -> tuple[int, int]:
