@@ -216,6 +216,12 @@ def test_a_loss_that_is_no_single_logs_has_a_row_and_an_alert(world):
     assert row(world, "the store") == ("problem", "gap")
     assert world.alert("pipeline")["summary"] == "the store has a gap: 12 events were lost"
 
+    closing = Work(Batch(closed_gaps=["g"]))
+    commit(world.collector.store, world.collector.config, closing, world.now)
+    world.advance(seconds=1)
+    (all_clear,) = world.messages()[-1]["alerts"]
+    assert all_clear["details"] == ["All of it has been read again, so nothing is lost."]
+
 
 def test_failures_without_a_registered_tag_are_not_all_quiet(world):
     write(world, "app.log")

@@ -99,3 +99,18 @@ def test_on_another_machine_the_loss_is_announced_without_a_size(world):
     (gap,) = world.ledger("store")["gaps"]
     assert gap["events"] is None
     assert gap["since"] == "2026-05-04T12:00:00Z"
+
+
+def test_a_loss_counts_the_events_of_an_older_gap_that_it_reopens(world, capsys):
+    back_up(world)
+    write(world, [0, 1, 2])
+    world.stop()
+    (world.logs / "app.log").rename(world.folder / "away")
+    restore(world)
+    back_up(world)
+    (world.folder / "away").rename(world.logs / "app.log")
+    world.step()
+    assert losses(world) == {}
+    capsys.readouterr()
+    restore(world)
+    assert "It lacks 3 later events" in capsys.readouterr().err

@@ -142,3 +142,8 @@ def test_log_text_is_marked_as_such_and_holds_no_control_characters():
 def test_the_command_names_the_newest_version_that_the_message_shows():
     alerts = [report(n, incident="S1", ref=f"A{n}-3fa9c1-{n}") for n in (17, 18)]
     assert compose(notice(*alerts)).text.endswith("swallowtail ack A17-3fa9c1-18")
+
+
+def test_an_all_clear_says_why():
+    alert = report(state="resolved", reason="resolved", details=["It is back at its baseline."])
+    assert "Resolved. It is back at its baseline." in compose(notice(alert)).text

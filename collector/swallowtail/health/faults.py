@@ -9,7 +9,9 @@ from swallowtail.model.reading import Flaw, Gap, Ledger, SourceState
 from swallowtail.text import lost_amount, plural
 
 NO_FILE = "it matches no file"
+GAP = "gap "  # with its log, the subject of a loss's alert
 UNMATCHED = "no file"
+_MAY_RETURN = " Those that a log or a shipper still holds will be read again."
 
 
 def unreadable(seen: Observations, ledger: Ledger) -> Iterator[Finding]:
@@ -93,9 +95,9 @@ def _loss(log: str, gaps: list[Gap]) -> Finding:
         summary=f"{log} has a gap: {_size(gaps)} lost",
         condition="gap",
         since=latest.time,
-        advice=f"Cause: {latest.reason}.",
+        advice=f"Cause: {latest.reason}." + (_MAY_RETURN if latest.events else ""),
         rule="pipeline",
-        subject=f"gap {log}",
+        subject=GAP + log,
         count=len(gaps),
     )
 

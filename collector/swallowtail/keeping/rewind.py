@@ -70,7 +70,11 @@ class Rewind:
             self.announce(announcement)
         state.set_mark("rewound", self.id)
         progress.renew(state, self._now)
-        return missing.total() if self._is_witnessed else None
+        if not self._is_witnessed:
+            return None
+        # Going back can also reopen an older gap, whose events had returned.
+        before = _events_in(list(self._known.gaps.values()))
+        return max(_events_in(list(state.gaps)) - before, missing.total())
 
     def announce(self, announcement: Announcement) -> None:
         """Raise the critical alert for a damaged store, unless the store knows of it."""
@@ -241,3 +245,7 @@ class Rewind:
                 survivors_through=int(state.mark("event") or 0),
                 ends=self._now + _UNWITNESSED_REREADING,
             ).save(state, ANY_CURSOR)
+
+
+def _events_in(gaps: list[Gap]) -> int:
+    return sum(gap.events or 0 for gap in measured_losses(gaps))

@@ -188,7 +188,9 @@ def _companion(alert: AlertReport, room: _Room) -> str:
 
 def _changed(alert: AlertReport, room: _Room) -> str:
     by = f" by {clip(alert.changed_by, room.width)}" if alert.changed_by else ""
-    return f"{alert.state.capitalize()}{by}."
+    has_ended_by_itself = alert.state == "resolved" and not by
+    why = [clip(line, room.width) for line in alert.details[:1] if has_ended_by_itself]
+    return " ".join([f"{alert.state.capitalize()}{by}.", *why])
 
 
 def _next_steps(item: Incident, room: _Room) -> Iterator[Part]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 
 from swallowtail.alerting.context import Context
-from swallowtail.alerting.lifecycle import Signal, end_unless, fire, from_condition
+from swallowtail.alerting.lifecycle import Signal, end, fire, from_condition
 from swallowtail.config.sources import Source
+from swallowtail.health.faults import GAP
 from swallowtail.health.findings import Finding, Observations
 from swallowtail.health.sources import assess
 from swallowtail.health.whole import stuck_summary
@@ -15,10 +15,6 @@ from swallowtail.model.alerts import Alert
 
 DAMAGED_STORE = "damaged store"  # how the subjects begin that only a person resolves
 _LOGS_A_SECOND = 500  # with more logs than this, looking less often keeps the cost level
-_WHY_ENDED = {
-    "source-silent": "It is writing again, or is no longer expected.",
-    "pipeline": "The fault is over.",
-}
 _COLLECTOR = "the running collector"
 
 
@@ -55,15 +51,27 @@ def on_tick(context: Context, facts: Facts) -> None:
             if not _retire_if_accepted(context, finding):
                 fire(context, _signal(context, finding.rule, finding))
 
-    def holds(rule: str, alert: Alert) -> bool:
-        if (rule, alert.subject) in standing or alert.subject.startswith(DAMAGED_STORE):
+    def holds(alert: Alert) -> bool:
+        if (alert.rule, alert.subject) in standing or alert.subject.startswith(DAMAGED_STORE):
             return True
         if alert.subject in assessment.unjudged:
             return True
         return is_out_of_sight((alert.memo or {}).get("feed"))
 
-    for rule, why in _WHY_ENDED.items():
-        end_unless(context, rule, partial(holds, rule), why)
+    for rule in ("source-silent", "pipeline"):
+        for alert in context.state.open_alerts(rule):
+            if not holds(alert):
+                end(context, alert, _why_ended(context, alert))
+
+
+def _why_ended(context: Context, alert: Alert) -> str:
+    if alert.rule == "source-silent":
+        return "It is writing again, or is no longer expected."
+    if not alert.subject.startswith(GAP):
+        return "The fault is over."
+    if any(GAP + gap.family == alert.subject for gap in context.state.gaps):
+        return "Nothing more has been lost. `swallowtail status` lists the gaps that remain."
+    return "All of it has been read again, so nothing is lost."
 
 
 def _is_due(context: Context) -> bool:
