@@ -100,6 +100,10 @@ def test_the_bulk_path_masks_as_the_general_one(monkeypatch):
         ("Dict([('session', 'madeUp123X9')])", "Dict([('session', [redacted])])"),
         ("['-e', 'DB_PASSWORD=a X9', 'img']", "['-e', 'DB_PASSWORD=[redacted]', 'img']"),
         ("['keytool', '-storepass', 'X9']", "['keytool', '-storepass', [redacted]]"),
+        (
+            "set password=[redacted], n=1] [parameters: ('X9',)]",
+            "set password=[redacted], n=1] [parameters: [redacted]]",
+        ),
         ("/v1?key=madeUp123X9&n=1", "/v1?key=[redacted]&n=1"),
     ],
 )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from swallowtail.masking import Span
+from swallowtail.masking import MASK, Span
 from swallowtail.masking.names import Label, Names
 from swallowtail.masking.values import OPENING_QUOTE, closing_bracket, quoted_end, value_end
 from swallowtail.masking.words import is_placeholder
@@ -18,7 +18,9 @@ _IN_ROW = re.compile(r"""(?<![\w\\])b?\\{0,7}['"]|[(),]""")
 _DUPLICATE = re.compile(r"Duplicate entry ('.{0,200}?') for key '([\w.]{1,200})'")
 _PARAMETERS = re.compile(r"\[parameters: (?=[(\[])")
 _BOUND = re.compile(
-    r"""(?<!\w)(\w{1,80}+)["`\]]?(?: ?[=!<>]{1,2} ?| (?i:in \(|i?like ))(?:\?|%s|\$\d|:\d)"""
+    r"""(?<!\w)(\w{1,80}+)["`\]]?(?: ?[=!<>]{1,2} ?| (?i:in \(|i?like ))"""
+    # Stores of format 1 hold statements whose placeholder was masked instead of its value.
+    rf"(?:\?|%s|\$\d|:\d|{re.escape(MASK)})"
 )
 _NAME = re.compile(r"\w+")
 
