@@ -41,7 +41,8 @@ def trouble(status: Data) -> Finding | None:
         return None
     tone, headline = _BANNERS[status["condition"]]
     is_stale = status["condition"] in ("down", "stalled")
-    return Finding(tone, headline, status["problems"], stale=is_stale)
+    details = [problem.replace("`", "") for problem in status["problems"]]
+    return Finding(tone, headline, details, stale=is_stale)
 
 
 def _is_new(status: Data) -> bool:
