@@ -182,7 +182,8 @@ CREATE TABLE ledgers (
     "siblings_after_ns" BIGINT,
     "deleted_at" TIMESTAMP,
     "is_dropped" BOOLEAN,
-    "shipped_from" VARCHAR
+    "shipped_from" VARCHAR,
+    "past" JSON
 );
 
 CREATE TABLE locks (

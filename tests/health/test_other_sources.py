@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from swallowtail.config.sources import Source
+from tests.health.test_pages import log_that_ended
 from tests.ship.conftest import Host
 from tests.ship.site import Site, ticks
 from tests.support import program, wait_for
@@ -90,3 +91,13 @@ def test_a_shippers_log_that_stops_while_the_shipper_lives(world, site):
     site.server.advance(days=2)
     assert rows(world) == {"app.log": "problem", "mailer.log": "problem"}
     assert [alert["state"] for alert in world.alerts("source-silent")] == ["firing", "firing"]
+
+
+def test_a_shippers_log_that_died_before_it_was_first_read(world, site):
+    with site.server.paused:
+        world.now = datetime.now(UTC)  # the shipper's own clock
+    host = Host(world.folder, "atlas")
+    host.write(ticks(1))
+    log_that_ended(host.log.with_name("mailer.log"), timedelta(days=5))
+    site.ship(host, source=Source(paths=(f"{host.log.parent}/*.log",)), every=300)
+    assert rows(world)["mailer.log"] == "problem"

@@ -117,6 +117,24 @@ def test_a_log_that_died_before_it_was_first_read(world, is_copy):
     assert row(world, "ancient.log")[0] == "healthy"
 
 
+@pytest.mark.parametrize("way", ["moved in", "read by an earlier release"])
+def test_a_dead_log_is_known_however_it_was_first_read(world, way):
+    write(world, "app.log")
+    if way == "moved in":
+        history(world, "worker.log", ended=timedelta(days=5), lines=1440)
+    else:
+        history(world, "worker.log", ended=timedelta(minutes=1), lines=1440)
+        world.step()  # as a live log, of which nothing but the position is then kept
+        with world.collector.store.transaction() as tx:
+            tx.rows.run("DELETE FROM evidence; UPDATE ledgers SET past = NULL")
+        world.stop()
+        world.now += timedelta(days=5)
+    write(world, "app.log")
+    world.advance(seconds=1)
+    assert row(world, "worker.log") == ("problem", "silent")
+    assert "last about 10m." in world.alert("source-silent")["details"][0]
+
+
 def test_with_no_rhythm_a_long_silence_is_unknown_unless_it_is_expected(world):
     write(world, "app.log")
     world.advance(days=5)

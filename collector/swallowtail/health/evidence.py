@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from swallowtail.model.batch import Batch
 from swallowtail.model.evidence import Evidence, Pause
 from swallowtail.model.reading import Flaw, Ledger
@@ -9,6 +11,7 @@ from swallowtail.model.state import State
 
 _WRITE_STEP = timedelta(minutes=1)  # closer writes count as one, so that most batches save nothing
 _REMEMBER_PAUSES = timedelta(weeks=5)
+_WIDEST_ZONES = timedelta(hours=26)  # stamps that name no zone can be out by this much
 _PAUSES_NEEDED = 2  # a rhythm is judged by its longest pause and its second longest
 _LATEST_LINES = 20
 _NO_SHARE = 0.01
@@ -19,17 +22,31 @@ def gather_evidence(state: State, batch: Batch, now: datetime) -> None:
     for ledger in batch.ledgers.values():
         if ledger.last_write is None:
             continue
-        writes = sorted(batch.past_writes.get(ledger.id) or [ledger.last_write])
         evidence = state.evidence.get(ledger.id)
         if evidence is None:
-            evidence = Evidence(id=ledger.id, first_write=writes[0], last_write=writes[0])
+            written = ledger.last_write
+            evidence = Evidence(id=ledger.id, first_write=written, last_write=written)
             state.evidence.put(evidence)
-        has_written = sum(add_write(evidence, written) for written in writes) > 0
+        has_written = add_write(evidence, ledger.last_write)
         has_rejects = _add_rejects(evidence, ledger, now)
         has_refusals = _add_refused_tags(evidence, ledger, now)
         if has_written or has_rejects or has_refusals or ledger.id in state.evidence.changed:
             evidence.lines = ledger.lines
             state.evidence.put(evidence)
+
+
+def with_past(evidence: Evidence, ledger: Ledger | None) -> Evidence:
+    """Return the evidence together with what the log's stamps say of the time before it."""
+    past = ledger.past if ledger else None
+    if past is None:
+        return evidence
+    whole = replace(evidence, first_write=min(evidence.first_write, past.first))
+    whole.writes += past.writes
+    if evidence.writes == 1 and evidence.last_write - past.last > _WIDEST_ZONES:
+        whole.last_write = past.last  # a fresh copy of a dead log has only its stamps to say so
+    if whole.last_write - past.last < _REMEMBER_PAUSES:
+        whole.pauses = [*(Pause(past.last, seconds) for seconds in past.pauses), *evidence.pauses]
+    return whole
 
 
 def add_write(evidence: Evidence, written: datetime) -> bool:

@@ -28,7 +28,7 @@ def tolerance(pause: timedelta) -> timedelta:
 def rhythm_of(evidence: Evidence) -> Rhythm | None:
     """Return the log's rhythm, or None if it has not written regularly."""
     life = evidence.last_write - evidence.first_write
-    if evidence.writes < _FEWEST_WRITES or life < _SHORTEST_LIFE:
+    if evidence.writes < _FEWEST_WRITES or len(evidence.pauses) < 2 or life < _SHORTEST_LIFE:
         return None
     seconds = sorted((pause.seconds for pause in evidence.pauses), reverse=True)
     longest, second = timedelta(seconds=seconds[0]), timedelta(seconds=seconds[1])

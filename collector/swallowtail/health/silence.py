@@ -11,7 +11,6 @@ from swallowtail.model.evidence import Evidence
 from swallowtail.model.reading import Ledger
 
 _HISTORY = timedelta(days=30)  # a log that ended this long before it was first read is not awaited
-_WIDEST_ZONES = timedelta(hours=26)  # stamps that name no zone can be out by this much
 _SET_EXPECTATION = "If that is normal, give its source a longer `expect_every`."
 _RETIRE = "If it has ended for good, resolve its alert."
 
@@ -84,7 +83,7 @@ def out_of_rhythm(
     seen: Observations, input: Input, ledger: Ledger, rhythm: Rhythm, *, is_one_run: bool
 ) -> Finding | None:
     """Find that a log which wrote regularly has been deleted, or has paused for too long."""
-    last = _last_write(ledger, seen.evidence[ledger.id])
+    last = seen.evidence[ledger.id].last_write
     doubted_after, silent_after = rhythm.doubted_after, rhythm.silent_after
     is_deleted = ledger.deleted_at is not None and not is_one_run
     if is_deleted:
@@ -99,7 +98,7 @@ def out_of_rhythm(
 
     is_certain = _heard_silence(seen, input, ledger.id, last) >= silent_after
     happened = "was deleted, and has" if is_deleted else "has"
-    usually = f"It used to pause for {format_duration(rhythm.pause)} at most."
+    usually = f"Its long pauses used to last about {format_duration(rhythm.pause)}."
     return Finding(
         summary=f"{ledger.id} {happened} written nothing since {format_moment(last)}",
         condition="deleted" if is_deleted else "silent",
@@ -113,13 +112,6 @@ def out_of_rhythm(
         hosts=input.hosts,
         is_learned=True,
     )
-
-
-def _last_write(ledger: Ledger, evidence: Evidence) -> datetime:
-    """Return when the log last wrote. A fresh copy of a dead log has only its stamps to say so."""
-    if ledger.last_write is None or ledger.last_write - evidence.last_write > _WIDEST_ZONES:
-        return evidence.last_write
-    return ledger.last_write
 
 
 def _heard_silence(seen: Observations, input: Input, subject: str, last: datetime) -> timedelta:

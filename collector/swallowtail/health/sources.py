@@ -1,9 +1,10 @@
 """The verdict on each log. A log is healthy only on evidence that it is, or need not be, read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from swallowtail.health import faults, silence
+from swallowtail.health.evidence import with_past
 from swallowtail.health.findings import LOSS_LASTS, Finding, Observations, Verdict
 from swallowtail.health.inputs import Input, inputs_of
 from swallowtail.health.rhythm import SHORTEST_TOLERANCE
@@ -43,6 +44,8 @@ class Assessment:
 def assess(seen: Observations) -> Assessment:
     """Judge every log. `status`, the pages and the rules all use this."""
     result = Assessment()
+    whole = {id: with_past(each, seen.ledgers.get(id)) for id, each in seen.evidence.items()}
+    seen = replace(seen, evidence=whole)
     inputs = list(inputs_of(seen))
     # A log that is no longer followed can still be what another took over from.
     series = series_of(seen.evidence.values())

@@ -36,8 +36,6 @@ class Batch(Struct):
     counted: set[int] = field(default_factory=set)
     resent: set[int] = field(default_factory=set)  # sent again, to a store that lost them
     alive: set[tuple[str, datetime]] = field(default_factory=set)  # feeds that wrote, and when
-    # By ledger: some of the times at which a log wrote before it was first read.
-    past_writes: dict[str, list[datetime]] = field(default_factory=dict)
     receipts: list[Receipt] = field(default_factory=list)
     cursors: dict[str, Cursor] = field(default_factory=dict)
     forgotten_cursors: list[str] = field(default_factory=list)

@@ -1,8 +1,21 @@
 """What each log has shown of its health over time."""
 
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+
+_Moment = Annotated[datetime, Meta(tz=True)]
+_Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+
+
+class PastWrites(Struct, frozen=True, array_like=True):
+    """What a log's stamps say of the time before it was first read."""
+
+    first: _Moment
+    last: _Moment
+    writes: Annotated[int, Meta(ge=0)]  # at least so many, in different minutes
+    pauses: Annotated[list[_Seconds], Meta(max_length=2)]  # the longest that were found
 
 
 class Pause(Struct, frozen=True, array_like=True):

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from swallowtail.model.evidence import PastWrites
+
 Outcome = Literal["rejected", "cut", "repaired"]
 
 
@@ -127,6 +129,7 @@ class Ledger(Struct, kw_only=True):
     deleted_at: datetime | None = None  # since when no file has had the log's own name
     is_dropped: bool = False  # its path is still configured, but excludes it or leads elsewhere
     shipped_from: str | None = None  # for a shipper's log, the first path of its source there
+    past: PastWrites | None = None
 
     def count_of(self, outcome: Outcome) -> int:
         """Return how many lines have had this outcome."""

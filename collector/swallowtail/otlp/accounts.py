@@ -119,6 +119,7 @@ class Accounts:
             error=account.error,
             is_dropped=account.is_dropped,
             shipped_from=account.source,
+            past=account.past,
         )
         known = known or Ledger(id=ledger.id, pattern=feed, lines=-1)
         if account.error:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from swallowtail.model.evidence import PastWrites
 from swallowtail.otlp.whole import add_scope
 
 SCOPE = "swallowtail.heartbeat"
@@ -32,6 +33,7 @@ class Account(Struct, kw_only=True):
     is_log: bool = True  # a pattern or the spool has a ledger only once it has had an error
     deleted_age: Span | None = None
     is_dropped: bool = False
+    past: PastWrites | None = None  # by the log's own stamps
     source: _Text | None = None  # the first path of the source that it belongs to
 
 

@@ -74,6 +74,7 @@ def _account(ledger: Ledger, now: datetime) -> Account:
         error_age=_age(ledger.error_since or now, now),
         write_age=_age(ledger.last_write, now) if ledger.last_write else None,
         deleted_age=_age(ledger.deleted_at, now) if ledger.deleted_at else None,
+        past=ledger.past,
     )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from zlib import crc32
@@ -15,6 +16,7 @@ from swallowtail.sources import identity
 from swallowtail.sources.content import Handles, MovedError, OpenFile
 from swallowtail.sources.discovery import FileKey, Found, Seen, look, printable
 from swallowtail.sources.pairing import JUST_GONE, Pairing, Track
+from swallowtail.sources.past_writes import STRETCHES, add_past_writes
 from swallowtail.sources.rotation import is_packed, read_name, service_name
 from swallowtail.sources.tail import BACKLOG_AGE, UNTIL_ITS_END, Step
 
@@ -155,11 +157,33 @@ class Family:
         self.tracks.sort(
             key=lambda t: self._age(t.seen) if t.seen and t.seen.path else (False, -9999)
         )
+        if not self._looked and self.ledger.past is None and self.ledger.lines > 1:
+            self._sample_past(step)
         self._release({s.key for t, s in pairing.pairs.items() if self._may_grow(t, s, step.now)})
         self._is_new, self._looked = False, True
         self._index_tracks()
         self._update_ledger(step)
         self._note_presence(step, had_live_file=had_live_file)
+
+    def _sample_past(self, step: Step) -> None:
+        """Learn the rhythm of a log that was read before anything asked for it."""
+        if not self.tracks or (seen := self.tracks[-1].seen) is None:
+            return
+        with suppress(OSError, MovedError):  # domain: info - reading it reports that
+            file = self._handles.open(seen)
+            if file.plain:
+                origin = self._origin(self.tracks[-1].cursor, file, step)
+                add_past_writes(self.ledger, file.read, file.size, origin, STRETCHES)
+        if self.ledger.past:
+            step.batch.ledgers[self.ledger.id] = self.ledger
+
+    def _origin(self, cursor: Cursor, file: OpenFile, step: Step) -> Origin:
+        assert self.found is not None
+        service = service_name(os.path.basename(self.ledger.id))
+        written = _written(file.mtime_ns, step.now)
+        return Origin(
+            self.found.source, cursor.path, service, step.now, written, feed=self.found.pattern
+        )
 
     def _still_missed(self, pairing: Pairing, step: Step) -> list[Track]:
         """Deal with the tracks that are in no file, and return those worth remembering."""
@@ -379,7 +403,6 @@ class Family:
             return 0
 
     def _take(self, track: Track, file: OpenFile, step: Step, final: bool) -> int:
-        assert self.found is not None
         cursor, before = track.cursor, _progress(track.cursor)
         file.vouch_for(identity.known_length(cursor))
         if not identity.begins_alike(cursor, head := file.head):
@@ -391,9 +414,7 @@ class Family:
         if not cursor.unread and file.says_it_holds(cursor.offset):
             consumed, track.at_end = 0, True
         else:
-            service = service_name(os.path.basename(self.ledger.id))
-            origin = Origin(self.found.source, cursor.path, service, step.now, written)
-            origin.feed = self.found.pattern
+            origin = self._origin(cursor, file, step)
             # An archive's last line is whole only if the archive is, which reading it shows.
             flush = (final or idle) and (not file.compressed or (track.at_end and not file.problem))
             consumed, track.at_end = track.advance(file, step, origin, self.ledger, flush=flush)

@@ -1,30 +1,94 @@
-"""Estimates when a log wrote before it was first read, from a sample of its lines' stamps."""
+"""Finds out how regularly a log wrote before it was first read, from a few of its stamps."""
 
 import re
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
 
 from swallowtail.classify.classifier import Origin
+from swallowtail.model.evidence import PastWrites
+from swallowtail.model.reading import Ledger
 from swallowtail.parsing.timestamps import STAMP, read_time
 
+Read = Callable[[int, int], bytes]  # takes an offset and a length
+
+STRETCHES = 12  # a file is cut into so many, and the longest pause of each is looked for
 _STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})")
+_JOURNAL_STAMP = b'"__REALTIME_TIMESTAMP"'
 _LINE_HEAD = 300  # bytes of a line in which its stamp is looked for
-_SAMPLES = 64
-_LATER_SAMPLES = 2  # in a large log, the chunks themselves are many
+_WINDOW = 8192  # bytes in which a stamped line is looked for
+_SHORTEST_PAUSE = timedelta(minutes=1)
 
 
-def past_writes(chunk: bytes, origin: Origin) -> list[datetime]:
-    """Return the times of evenly spaced lines of the chunk, with its first and last."""
-    samples = _SAMPLES if origin.first_line == 1 else _LATER_SAMPLES
-    last = len(chunk) - 1
-    places = (last * index // (samples - 1) for index in range(samples))
-    starts = {chunk.rfind(b"\n", 0, place) + 1 for place in places}
-    times = (_time_of(chunk[start : start + _LINE_HEAD], origin) for start in starts)
-    return [time for time in times if time and time <= origin.written]
+class _Line(NamedTuple):
+    offset: int
+    time: datetime
 
 
-def _time_of(head: bytes, origin: Origin) -> datetime | None:
-    stamp = _STAMP.search(head.partition(b"\n")[0].decode(errors="replace"))
-    if stamp is None:
+def add_past_writes(ledger: Ledger, read: Read, size: int, origin: Origin, stretches: int) -> None:
+    """Add what `size` bytes of the log say to what its ledger knows of earlier ones."""
+    sampler = _Sampler(read, origin)
+    found = (sampler.first_from(size * index // stretches) for index in range(stretches))
+    lines = sorted({line for line in (*found, sampler.last_before(size)) if line})
+    if not lines:
+        return
+    pauses = [sampler.longest_pause(*ends) for ends in pairwise(lines)]
+    times = [line.time for line in lines]
+    first, last, writes = min(times), max(times), len(sampler.minutes)
+    if past := ledger.past:
+        pauses += [*past.pauses, (first - past.last).total_seconds()]
+        first, last, writes = min(first, past.first), max(last, past.last), writes + past.writes
+    longest = sorted((pause for pause in pauses if pause > 0), reverse=True)[:2]
+    ledger.past = PastWrites(first, last, writes, longest)
+
+
+class _Sampler:
+    def __init__(self, read: Read, origin: Origin) -> None:
+        self._read, self._origin = read, origin
+        self.minutes: set[datetime] = set()  # in which it is known to have written
+
+    def first_from(self, offset: int) -> _Line | None:
+        """Return the first stamped line that begins at or after the offset."""
+        return self._first_stamped(self._lines(offset))
+
+    def last_before(self, end: int) -> _Line | None:
+        lines = list(self._lines(max(end - _WINDOW + 1, 0)))
+        return self._first_stamped(reversed(lines))
+
+    def longest_pause(self, start: _Line, end: _Line) -> float:
+        """Return a pause between two lines, found by keeping to the half that took longer."""
+        while end.time - start.time > _SHORTEST_PAUSE:
+            middle = self.first_from((start.offset + end.offset) // 2 + 1)
+            if middle is None or middle.offset >= end.offset:
+                middle = self.first_from(start.offset + 1)
+            if middle is None or middle.offset >= end.offset:
+                break
+            if middle.time - start.time >= end.time - middle.time:
+                end = middle
+            else:
+                start = middle
+        return (end.time - start.time).total_seconds()
+
+    def _lines(self, offset: int) -> Iterator[tuple[int, bytes]]:
+        """Yield the lines that begin in a window, each with its offset."""
+        start = max(offset - 1, 0)
+        for index, line in enumerate(self._read(start, _WINDOW).split(b"\n")):
+            if index or not offset:  # the first is the end of an earlier line
+                yield start, line
+            start += len(line) + 1
+
+    def _first_stamped(self, lines: Iterator[tuple[int, bytes]]) -> _Line | None:
+        for offset, line in lines:
+            if time := self._time_of(line):
+                self.minutes.add(time.replace(second=0, microsecond=0))
+                return _Line(offset, time)
         return None
-    time = read_time(stamp[0], origin.zone, origin.source.date_order, origin.written)
-    return time if isinstance(time, datetime) else None
+
+    def _time_of(self, line: bytes) -> datetime | None:
+        origin, start = self._origin, max(line.find(_JOURNAL_STAMP), 0)
+        stamp = _STAMP.search(line[start : start + _LINE_HEAD].decode(errors="replace"))
+        if stamp is None:
+            return None
+        time = read_time(stamp[0], origin.zone, origin.source.date_order, origin.written)
+        return time if isinstance(time, datetime) and time <= origin.written else None

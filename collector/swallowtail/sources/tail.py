@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
@@ -27,7 +27,7 @@ from swallowtail.parsing.lines import Lines
 from swallowtail.sources import discovery
 from swallowtail.sources.content import MovedError
 from swallowtail.sources.identity import TAIL, begins_alike
-from swallowtail.sources.past_writes import past_writes
+from swallowtail.sources.past_writes import STRETCHES, add_past_writes
 
 CHUNK = 1 << 19  # small enough for its objects to stay in the processor's cache
 _SPARSE, _SPARSE_STRIDE = 2048, 4  # with more bytes than this to an event, so many chunks at once
@@ -204,8 +204,10 @@ class Tail:
             rereading=bool(cursor.open_events),
         )
         reading = step.classifier.read(chunk, origin)
-        if origin.catch_up and (times := past_writes(chunk, origin)):
-            step.batch.past_writes.setdefault(ledger.id, []).extend(times)
+        if self.is_catching_up:
+            # In a large log, the chunks themselves are stretches enough.
+            stretches = STRETCHES if cursor.offset == 0 else 1
+            add_past_writes(ledger, partial(_part, chunk), len(chunk), origin, stretches)
         if step.identify:
             step.identify(cursor, chunk, reading.events)
         step.has_live_lines |= not self.is_catching_up and len(chunk) < step.chunk // 2
@@ -273,6 +275,10 @@ def _number(reading: Reading, ids: Iterator[int]) -> None:
         from swallowtail.model.blocks import number_by_line
 
         number_by_line(reading.events, reading.blocks, ids)
+
+
+def _part(data: bytes, offset: int, length: int) -> bytes:
+    return data[offset : offset + length]
 
 
 def _is_whole_json(line: bytes) -> bool:

@@ -60,6 +60,7 @@ ALTER TABLE gaps ADD COLUMN since TIMESTAMP;
 ALTER TABLE ledgers ADD COLUMN deleted_at TIMESTAMP;
 ALTER TABLE ledgers ADD COLUMN is_dropped BOOLEAN DEFAULT false;
 ALTER TABLE ledgers ADD COLUMN shipped_from VARCHAR;
+ALTER TABLE ledgers ADD COLUMN past JSON;
 CREATE TABLE evidence (
     id VARCHAR NOT NULL, first_write TIMESTAMP, last_write TIMESTAMP, writes BIGINT, pauses JSON,
     lines BIGINT, rejected BIGINT, tags_refused BIGINT, rejected_share DOUBLE,
