@@ -203,6 +203,7 @@ def test_range_zone_and_filters_live_in_the_url(site, page):
     expect(page.get_by_role("radio", name="24h")).to_be_checked()
     page.go_back()
     expect(page.get_by_label("Search")).to_have_value("slow")
+    next_refresh(page)
     page.go_back()
     expect(page.get_by_text("Older events")).to_be_visible()
 

@@ -30,7 +30,7 @@ def project(folder):
     (folder / ".swallowtail").mkdir(0o755)
     (folder / "app.log").write_text('{"event": "disk_failed"}\n')
     (folder / "tags.toml").write_text('[tags.disk_failed]\ndomain = "fail-loudly"\n')
-    settings = '[[sources]]\npaths = ["app.log"]\n[archive]\npath = "archive"\n'
+    settings = '[[sources]]\npaths = ["app.log"]\n[archive]\npath = "archive"\nevery = "1s"\n'
     (folder / "swallowtail.toml").write_text(ANY_PORT + settings)
     return folder / ".swallowtail"
 

@@ -34,7 +34,9 @@ def outcome(folder, inbox):
     world.write("".join(story(world)))
     world.start()
     events = [event | {"source": ""} for event in world.events()]
-    found = events, world.alerts(), world.api.get("tags"), world.api.get("specimens")
+    named_at_random = dict.fromkeys(("ref", "page", "labels"))
+    alerts = [alert | named_at_random for alert in world.alerts()]
+    found = events, alerts, world.api.get("tags"), world.api.get("specimens")
     world.stop()
     return found
 

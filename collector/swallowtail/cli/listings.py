@@ -92,12 +92,12 @@ def _marked_state(alert: dict[str, Any], silences: list[dict[str, Any]]) -> str:
 def _print_alert(alert: dict[str, Any], silences: list[dict[str, Any]]) -> None:
     for key in _ALERT_KEYS.split():
         if alert[key] or key == "count":
-            print(f"{key.replace('_', ' '):12}{cell(alert[key])}")
+            print(f"{key.replace('_', ' '):10} {cell(alert[key])}")
     for each in silences_of(alert, silences):
         until = to_the_second(each["ends"])
-        print(f"{'silenced':12}{each['id']} until {until}: {cell(each['reason'])}")
+        print(f"{'silenced':11}{each['id']} until {until}: {cell(each['reason'])}")
     for line in alert["details"]:
-        print(f"{'':12}{cell(line)}")
+        print(f"{'':11}{cell(line)}")
     print()
 
 
