@@ -1,6 +1,7 @@
 """`make soak`: the long campaigns. It needs Linux."""
 
 import argparse
+import shutil
 import statistics
 import tempfile
 import time
@@ -17,12 +18,11 @@ _PARTS = 12
 
 @contextmanager
 def running(kind, seed):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Inbox() as inbox,
-        kind(Path(folder), inbox, seed) as campaign,
-    ):
+    folder = Path(tempfile.mkdtemp())
+    print(f"Working in {folder}, which is kept if this fails.", flush=True)
+    with Inbox() as inbox, kind(folder, inbox, seed) as campaign:
         yield campaign
+    shutil.rmtree(folder)
 
 
 def crashes(kills, seed):

@@ -582,3 +582,20 @@ def test_the_ledger_says_when_a_log_is_left_on_purpose(world, log):
     assert [saved_ledger(world, path).is_dropped for path in (old, new, log)] == [True, False, True]
     world.configure(SETTINGS)
     assert not saved_ledger(world, log).is_dropped
+
+
+def test_a_restart_between_finding_an_archive_and_reading_it_loses_nothing(world):
+    firsts = {"a.log": 0, "b.log": 100}
+    for name, first in firsts.items():
+        world.write(lines(first, first + 5), name)
+    world.step()
+    world.stop()
+    for name, first in firsts.items():
+        (world.logs / f"{name}.1.gz").write_bytes(gzip.compress(lines(first, first + 99)))
+        (world.logs / name).write_bytes(lines(first + 99, first + 100))
+    usual, world.chunk = world.chunk, 256  # one step then finds both archives, and reads in one
+    world.open()
+    world.collector.step()
+    world.chunk = usual
+    world.restart()
+    assert sorted(numbers(world)) == list(range(200))

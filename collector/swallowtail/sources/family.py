@@ -292,6 +292,8 @@ class Family:
                 self._check_promise(track, seen.size, step)
             if not is_packed(seen.path) or is_new:
                 cursor.unread = max(seen.size - cursor.offset, int(is_new))
+            elif not cursor.unread and not self._is_known_read(seen, cursor):
+                cursor.unread = 1  # or a restart before its turn would take it for read
         elif track.seen is None:
             track.at_end = not cursor.unread
         is_old = step.now - _written(seen.mtime_ns, step.now) > BACKLOG_AGE
@@ -312,6 +314,11 @@ class Family:
             self._hold_deleted(track, step)
         if before != msgspec.structs.astuple(cursor):
             step.batch.cursors[cursor.id] = cursor
+
+    def _is_known_read(self, seen: Seen, cursor: Cursor) -> bool:
+        """Return whether an archive says that it holds no more than the cursor has read."""
+        file = self._handles.held(seen.key)
+        return file is not None and file.says_it_holds(cursor.offset)
 
     def _hold_deleted(self, track: Track, step: Step) -> None:
         self.restless = True
