@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from swallowtail.classify.classifier import Origin
@@ -18,6 +18,7 @@ _STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})")
 _JOURNAL_STAMP = b'"__REALTIME_TIMESTAMP"'
 _LINE_HEAD = 300  # bytes of a line in which its stamp is looked for
 _WINDOW = 8192  # bytes in which a stamped line is looked for
+_LINES_TRIED = 40  # enough to get past most tracebacks
 _SHORTEST_PAUSE = timedelta(minutes=1)
 
 
@@ -53,8 +54,7 @@ class _Sampler:
         return self._first_stamped(self._lines(offset))
 
     def last_before(self, end: int) -> _Line | None:
-        lines = list(self._lines(max(end - _WINDOW + 1, 0)))
-        return self._first_stamped(reversed(lines))
+        return self._first_stamped(self._lines_before(end))
 
     def longest_pause(self, start: _Line, end: _Line) -> float:
         """Return a pause between two lines, found by keeping to the half that took longer."""
@@ -78,8 +78,17 @@ class _Sampler:
                 yield start, line
             start += len(line) + 1
 
+    def _lines_before(self, end: int) -> Iterator[tuple[int, bytes]]:
+        """Yield the lines of the window that ends here, the last first."""
+        start = max(end - _WINDOW, 0)
+        lines = self._read(start, end - start).split(b"\n")
+        for line in reversed(lines[1:] if start else lines):
+            end -= len(line)
+            yield end, line
+            end -= 1
+
     def _first_stamped(self, lines: Iterator[tuple[int, bytes]]) -> _Line | None:
-        for offset, line in lines:
+        for offset, line in islice(lines, _LINES_TRIED):
             if time := self._time_of(line):
                 self.minutes.add(time.replace(second=0, microsecond=0))
                 return _Line(offset, time)

@@ -204,7 +204,7 @@ class Tail:
             rereading=bool(cursor.open_events),
         )
         reading = step.classifier.read(chunk, origin)
-        if self.is_catching_up:
+        if self.is_catching_up and (cursor.offset == 0 or ledger.past):
             # In a large log, the chunks themselves are stretches enough.
             stretches = STRETCHES if cursor.offset == 0 else 1
             add_past_writes(ledger, partial(_part, chunk), len(chunk), origin, stretches)
