@@ -123,6 +123,8 @@ def _assess_log(
     result.verdicts[log.id] = _IDLE
     result.add(faults.unreadable(seen, log), log.id)
     evidence = seen.evidence.get(log.id)
+    if log.error:
+        result.unjudged.add(log.id)
     if log.error or log.last_write is None:
         return
     verdict = _IDLE
