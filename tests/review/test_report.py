@@ -47,9 +47,12 @@ def test_without_evidence_the_verdict_is_unknown(reviewer):
 def test_quiet_is_healthy_only_while_the_source_keeps_writing(reviewer, world):
     reviewer.past("tick", 7 * 24)
     assert reviewer.report().verdict == "No findings"
-    world.advance(days=2)
+    settings = (world.folder / "swallowtail.toml").read_text()
+    world.configure(settings + "\n[rules.source-silent]\nenabled = false\n")
+    world.advance(days=3)
     assert reviewer.report().verdict == "Unknown"
-    world.advance(days=1)
+    world.configure(settings)
+    world.advance(seconds=1)
     review = reviewer.report()
     assert [each.title.partition(":")[0] for each in review.findings] == ["A source is silent"]
     assert review.scorecard[0].watched[-2:] == [False, False]
