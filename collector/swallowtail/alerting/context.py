@@ -41,7 +41,9 @@ class DamageLog(Protocol):
     def place(self, damage: list[Damage], locks_within: Mapping[str, Span]) -> None:
         """Record each one's specimen, and have the lock errors in hosts' spans placed again."""
 
-    def place_locks(self, margin: timedelta, also: Collection[str]) -> tuple[list[Locks], dict[str, int]]:
+    def place_locks(
+        self, margin: timedelta, also: Collection[str]
+    ) -> tuple[list[Locks], dict[str, int]]:
         """Give each unplaced lock error to at most one specimen.
 
         Return those that are collateral, and the new total of each specimen involved. If any

@@ -169,7 +169,9 @@ class StoredDamage:
         ]
         rows.run(_UNPLACE_LOCKS, as_json(spans))
 
-    def place_locks(self, margin: timedelta, also: Collection[str]) -> tuple[list[Locks], dict[str, int]]:
+    def place_locks(
+        self, margin: timedelta, also: Collection[str]
+    ) -> tuple[list[Locks], dict[str, int]]:
         before = self._rows.tuples("SELECT DISTINCT specimen FROM locks WHERE NOT placed")
         if not before:
             return [], {}
