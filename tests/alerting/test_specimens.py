@@ -1,7 +1,7 @@
 import json
 import random
 import shutil
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import duckdb
 import pytest
@@ -152,7 +152,7 @@ def test_specimens_of_format_1_keep_their_ids_and_count_collateral_once(world):
         migrate(store, "store", 1)
         store.execute("INSERT INTO marks VALUES ('specimen', '9')")
         for id, database, minute, locks in (("S8", "a.db", 0, 6), ("S9", "b.db", 4, 7)):
-            time = datetime(2026, 5, 3, 12, minute)
+            time = f"2026-05-03 12:{minute:02}:00"
             store.execute(
                 "INSERT INTO damage VALUES ($1, 'web-1', 'sqlite', $2, NULL, 'a', 'f', 1, $1, $1)",
                 [time, database],
