@@ -157,7 +157,7 @@ def test_damaged_protobuf_is_refused_or_read_as_the_real_parser_reads_it(changes
     with contextlib.suppress(MalformedError):  # domain: info - that is one of the right answers
         scopes = from_protobuf.read(bytes(body))
         logs = [log for scope in scopes for log in scope.logs]
-        requests.read(bytes(body), PROTOBUF, "identity", "peer", 1 << 20)
+        requests.read_logs(bytes(body), PROTOBUF, "peer")
         if any(scope.malformed for scope in scopes) or any(log.is_repaired for log in logs):
             with pytest.raises(DecodeError):
                 ExportLogsServiceRequest.FromString(bytes(body))

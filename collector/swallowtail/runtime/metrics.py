@@ -12,7 +12,7 @@ from swallowtail.model.reading import Flaw
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.metric_series import Deployment, EventSeries
 from swallowtail.sources.files.rotation.names import service_name
-from swallowtail.sources.otlp.routes import OtlpRoutes
+from swallowtail.sources.otlp.intake import Intake
 from swallowtail.sources.otlp.source import OtlpSource
 from swallowtail.store import alert_queries, metric_totals, outgoing, queries
 from swallowtail.store.rows import Rows
@@ -46,7 +46,7 @@ METRICS = (
     Metric("alerts", "gauge", "", ("severity", "state"), "Open alerts."),
     Metric("outbox", "gauge", "", ("state",), "Notifications that are owed, and those stuck."),
     Metric("notifications", "counter", "", ("outcome",), "Notifications delivered or abandoned."),
-    Metric("otlp.requests", "counter", "", ("status",), "Answers given at /v1/logs."),
+    Metric("otlp.requests", "counter", "", ("status",), "Answers given to OTLP exports."),
     Metric("otlp.records", "counter", "", ("outcome",), "Records received, duplicate or rejected."),
     Metric("otlp.queue", "gauge", "", (), "Records that are waiting to be stored."),
     Metric("forward.backlog", "gauge", "", (), "Events that are not yet forwarded."),
@@ -59,10 +59,10 @@ Samples = dict[str, dict[Labels, float]]  # by metric
 class Metrics:
     """Measures every one of `METRICS` when asked, for a scrape or an export."""
 
-    def __init__(self, collector: Collector, otlp_source: OtlpSource, routes: OtlpRoutes) -> None:
+    def __init__(self, collector: Collector, otlp_source: OtlpSource, intake: Intake) -> None:
         self._collector = collector
         self._otlp_source = otlp_source
-        self._routes = routes
+        self._intake = intake
         self._lock = threading.Lock()  # so that scrapes take at most one of the store's readers
         self._series = EventSeries()
         self._latest: Samples = {}
@@ -95,17 +95,17 @@ class Metrics:
 
     def _of_process(self) -> Samples:
         collector = self._collector
-        routes = self._routes
+        intake = self._intake
         about = collector.describe()
-        answers = dict.fromkeys(_USUAL_STATUSES, 0) | dict(routes.answers)
+        answers = dict.fromkeys(_USUAL_STATUSES, 0) | dict(intake.answers)
         return {
             "step.age": {(): max((collector.clock() - about.last_step).total_seconds(), 0)},
             "working": {(): int(about.working)},
             "otlp.requests": {(str(status),): n for status, n in answers.items()},
             "otlp.records": {
-                ("received",): routes.records,
+                ("received",): intake.records,
                 ("duplicate",): self._otlp_source.duplicates,
-                ("rejected",): routes.rejected,
+                ("rejected",): intake.rejected,
             },
             "otlp.queue": {(): self._otlp_source.queue.records},
         }

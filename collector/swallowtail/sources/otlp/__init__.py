@@ -2,7 +2,7 @@
 
 A request takes this way:
 
-1. `routes` checks it, and `requests` decodes it, on the listener's thread.
+1. `routes` checks it, and `intake` has it decoded as `signals` declares, on the listener's thread.
 2. It waits in `queue` until the collector's next step.
 3. `source` takes it from there, and `dedup` puts each of its records into the batch once.
 4. The sender gets its answer when that batch is committed.

@@ -73,12 +73,17 @@ class ExportRequest:
             self.first_rejection = f"A record was rejected: {shorten(reason, 300)}."
 
 
-def read(body: bytes, media_type: str, encoding: str, peer: str, limit: int) -> ExportRequest:
-    """Decode a body that may unpack to `limit` bytes. `peer` is the host if none is named."""
+def unpack(body: bytes, encoding: str, limit: int) -> bytes:
+    """Return a body without its compression, or raise if that is over `limit` bytes."""
     if ENCODINGS[encoding]:
         body = _inflate(body, ENCODINGS[encoding], limit)
     if len(body) > limit:
         raise TooLargeError(f"The body is over {limit:,} bytes. Send fewer records at a time.")
+    return body
+
+
+def read_logs(body: bytes, media_type: str, peer: str) -> ExportRequest:
+    """Decode an export of logs. `peer` is the host if none is named."""
     codec = from_json if media_type == JSON else from_protobuf
     request = ExportRequest()
     resources: dict[int, Resource] = {}  # by the id of their attributes, which scopes share
@@ -99,17 +104,17 @@ def read(body: bytes, media_type: str, encoding: str, peer: str, limit: int) -> 
     return request
 
 
-def success(request: ExportRequest, media_type: str) -> bytes:
+def success(request: ExportRequest, media_type: str, rejected_key: str) -> bytes:
     """Return the body of the answer to a request that is stored, perhaps without some records."""
     if media_type == JSON:
         if not request.rejected:
             return b"{}"
         partial = {
-            "rejectedLogRecords": str(request.rejected),
+            rejected_key: str(request.rejected),
             "errorMessage": request.first_rejection,
         }
         return msgspec.json.encode({"partialSuccess": partial})
-    answer = ExportLogsServiceResponse()
+    answer = ExportLogsServiceResponse()  # on the wire, every signal's answer is the same
     if request.rejected:
         answer.partial_success.rejected_log_records = request.rejected
         answer.partial_success.error_message = request.first_rejection
