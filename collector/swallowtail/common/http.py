@@ -11,6 +11,7 @@ from urllib.parse import urlsplit, urlunsplit
 import httpx
 
 from swallowtail import __version__
+from swallowtail.common.errors import ConfigError
 from swallowtail.common.network_errors import NoAnswerError
 
 _HEADERS = {"user-agent": f"swallowtail/{__version__}", "accept-encoding": "identity"}
@@ -91,6 +92,24 @@ def with_more_path(url: str, path: str) -> str:
     """Return the URL with `path` added to its own, and its query kept."""
     parts = urlsplit(url)
     return urlunsplit(parts._replace(path=parts.path.rstrip("/") + path))
+
+
+def tls_context(
+    url: str, ca_file: str | None, identity: tuple[str, str | None] | None = None
+) -> ssl.SSLContext:
+    """Return what a client needs for this address. `identity` is its certificate and key."""
+    if urlsplit(url).scheme != "https":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading authorities would waste time
+    loading = ca_file
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+        if identity:
+            loading = identity[0]
+            context.load_cert_chain(*identity, password=lambda: b"")
+    except OSError as error:
+        cause = "it is not a PEM file" if isinstance(error, ssl.SSLError) else error.strerror
+        raise ConfigError(f"{loading}: cannot be used for TLS: {cause}.") from None
+    return context
 
 
 @cache

@@ -15,6 +15,7 @@ from swallowtail.config.dashboard import Dashboard
 from swallowtail.config.formats import CheckedFormats
 from swallowtail.config.network import Forward, Server
 from swallowtail.config.owner_claims import OwnerClaim
+from swallowtail.config.pair import Pair
 from swallowtail.config.receivers import TERMINAL, AnyReceiver, Terminal
 from swallowtail.config.registry import DEFAULT_OWNER
 from swallowtail.config.repositories import Repository
@@ -111,6 +112,7 @@ class Settings(Section):
     receivers: dict[str, AnyReceiver] = {}
     notifications: Notifications = Notifications()
     heartbeat: Heartbeat | None = None
+    pair: Pair | None = None
     repositories: tuple[Repository, ...] = ()
     """Where the dashboard links a trace's frames to."""
     audit: Audit = Audit()
@@ -162,6 +164,8 @@ class Settings(Section):
                 hint = suggest(rule.owner, self.owners)
                 yield f"custom_rules.{name}.owner: there is no [owners.{rule.owner}]. {hint}"
         yield from self.dashboard.mistakes()
+        if self.pair:
+            yield from self.pair.mistakes(self.server)
 
     def _unknown_receivers(self, table: str, route: Route) -> Iterator[str]:
         known = self.all_receivers

@@ -13,7 +13,16 @@ from swallowtail.config.settings import Settings
 from swallowtail.config_loader.models import RegistryModel, SettingsModel
 
 # Keys that hold credentials, which a command that delivers nothing can do without.
-_CREDENTIALS = ("receivers.", "heartbeat.", "forward.", "dashboard.", "server.", "archive.")
+_CREDENTIALS = (
+    "pair.secret",
+    "pair.peer",
+    "receivers.",
+    "heartbeat.",
+    "forward.",
+    "dashboard.",
+    "server.",
+    "archive.",
+)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from swallowtail.config import Config
 from swallowtail.config.files import display_path
 from swallowtail.config_loader.load import ConfigFiles
 
-_NEED_RESTART = ("data_dir", "server", "dashboard")
+_NEED_RESTART = ("data_dir", "server", "dashboard", "pair")
 
 
 class LiveConfig:

@@ -1,7 +1,6 @@
 """Sends export requests, for a shipper and for forwarding."""
 
 import gzip
-import ssl
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
@@ -13,9 +12,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from swallowtail.common.backoff import retry_after
 from swallowtail.common.clock import Clock, system_clock
-from swallowtail.common.errors import ConfigError, SwallowtailError
+from swallowtail.common.errors import SwallowtailError
 from swallowtail.common.event_loop import EventLoop
-from swallowtail.common.http import HttpClient, HttpReply, peer_of
+from swallowtail.common.http import HttpClient, HttpReply, peer_of, tls_context
 from swallowtail.common.network_errors import NoAnswerError
 from swallowtail.common.text import one_line, shorten
 from swallowtail.config.values import is_loopback
@@ -69,7 +68,7 @@ class OtlpClient:
         self._timeout = timeout
         self._clock = clock
         self._http = HttpClient(
-            tls=_tls_context(url, ca_file, identity),
+            tls=tls_context(url, ca_file, identity),
             use_proxy=not is_loopback(urlsplit(url).hostname or ""),
             idle_timeout=timeout,
             max_reply_bytes=_MAX_REPLY_BYTES,
@@ -175,23 +174,6 @@ def logs_url(url: str) -> str:
 def _with_path(url: str, path: str) -> str:
     parts = urlsplit(url)
     return urlunsplit(parts._replace(path=parts.path.rstrip("/").removesuffix(LOGS_PATH) + path))
-
-
-def _tls_context(
-    url: str, ca_file: str | None, identity: tuple[str, str | None] | None
-) -> ssl.SSLContext:
-    if urlsplit(url).scheme != "https":
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading authorities would waste time
-    loading = ca_file
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-        if identity:
-            loading = identity[0]
-            context.load_cert_chain(*identity, password=lambda: b"")
-    except OSError as error:
-        cause = "it is not a PEM file" if isinstance(error, ssl.SSLError) else error.strerror
-        raise ConfigError(f"{loading}: cannot be used for TLS: {cause}.") from None
-    return context
 
 
 def _explanation(reply: HttpReply) -> str:

@@ -65,6 +65,7 @@ def _serve_senders(
     from swallowtail.runtime.forwarding import forwarding
     from swallowtail.runtime.metrics import Metrics
     from swallowtail.runtime.metrics_export import PROMETHEUS, exporting, for_prometheus
+    from swallowtail.runtime.pairing import pairing
     from swallowtail.sources.otlp.intake import Intake
     from swallowtail.sources.otlp.routes import OtlpRoutes
     from swallowtail.sources.otlp.source import OtlpSource
@@ -98,6 +99,7 @@ def _serve_senders(
     otlp_routes = OtlpRoutes(otlp_source, intake, lambda: collector.reading_config, guard)
     metrics = Metrics(collector, otlp_source, intake)
     routes = [*otlp_routes.routes, Route("/metrics", scrape)]
+    routes += stack.enter_context(pairing(collector, backend))
     app = create_app(backend, token, loopback=is_open, more=routes)
     stack.enter_context(exporting(collector, metrics))
     stack.callback(Listener(app, listening.dup(), certificate, limits).stop)
