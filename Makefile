@@ -47,9 +47,11 @@ format: $(READY)
 schemas: $(READY)  ## Rewrite schemas/ from the code
 	$(BIN)/python -m swallowtail.cli.schemas schemas
 
-pins:  ## Rewrite constraints.txt from pyproject.toml; needs uv
+pins:  ## Rewrite constraints.txt and light/requirements.txt; needs uv
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
+	uv pip compile light/pyproject.toml --constraint constraints.txt --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file light/requirements.txt
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Swallowtail needs Python 3.11 or later. Try: make PYTHON=python3.11")'

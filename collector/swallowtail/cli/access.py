@@ -63,10 +63,7 @@ def open_access(
         return
     if not (create or config.data_dir.path.exists()):  # a listing leaves no folder behind
         if hint:
-            say(
-                f"There is no store in {config.data_dir.path}. "
-                "Run this where the collector runs, or give --config."
-            )
+            mention_missing_store(config.data_dir)
         with _local_access(config, in_memory=True) as local:
             yield local
         return
@@ -76,6 +73,10 @@ def open_access(
         else:
             with _local_access(config, in_memory=False) as local:
                 yield local
+
+
+def mention_missing_store(folder: DataDir) -> None:
+    say(f"There is no store in {folder.path}. Run this where the collector runs, or give --config.")
 
 
 @contextmanager
@@ -122,7 +123,9 @@ def all_events(
         left -= len(page.events)
 
 
-def unregistered_tags(config_file: Path | None) -> list[UnregisteredTag]:
+def unregistered_tags(config_file: Path | None, folder: DataDir) -> list[UnregisteredTag]:
+    if not folder.path.exists():  # the light install could not even open an empty store
+        return []
     with open_access(config_file) as access:
         return access.ask(calls.UNREGISTERED_TAGS)
 

@@ -49,7 +49,7 @@ def draft(
     config = ConfigFiles.at(config_path).load(credentials=False)
     scanned = scan_source(config, paths)
     mention_unreadable(scanned)
-    entries = drafts(scanned, unregistered_tags(config_path), config.registry)
+    entries = drafts(scanned, unregistered_tags(config_path, config.data_dir), config.registry)
     path = config.path(config.settings.registry)
     if not entries:
         say("Nothing to draft: each tag that was found in source or in production has an entry.")

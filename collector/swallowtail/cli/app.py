@@ -9,6 +9,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -16,7 +17,12 @@ from typer.core import TyperCommand
 
 from swallowtail import __version__
 from swallowtail.cli.commands import COMMANDS, GROUPS, Command
-from swallowtail.common.errors import SwallowtailError
+from swallowtail.common.errors import SwallowtailError, UsageError
+
+_NEEDS_FULL_INSTALL = (
+    "This needs the full install of Swallowtail: the light one has no {module}. Run it where the "
+    "collector runs. Or run `pip uninstall swallowtail-light`, and then `pip install .` in a clone."
+)
 
 
 def load_command(name: str) -> Any:
@@ -80,5 +86,10 @@ def run() -> None:
     except SwallowtailError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)
+    except ModuleNotFoundError as error:
+        if find_spec("duckdb"):  # it is the full install, and broken
+            raise
+        print(_NEEDS_FULL_INSTALL.format(module=error.name), file=sys.stderr)
+        sys.exit(UsageError.exit_status)
     except BrokenPipeError:  # domain: info - the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,7 +12,7 @@ import typer
 from swallowtail.audit.handlers import handler_list, wording
 from swallowtail.audit.results import Scan, is_within
 from swallowtail.cli import options
-from swallowtail.cli.access import open_access
+from swallowtail.cli.access import mention_missing_store, open_access
 from swallowtail.cli.audit import SourcePaths, mention_unreadable, scan_source
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import Row, cell, print_json, print_listing, say, to_the_second
@@ -22,6 +22,7 @@ from swallowtail.config import Config
 from swallowtail.config_loader import ConfigFiles
 from swallowtail.model import calls
 from swallowtail.model.answers.handler_list import HandlerList, HandlerRow, ModuleTotals
+from swallowtail.model.answers.handlers import HandlerEvidence
 
 _ALIGNED = 60  # characters; a longer cell pushes the rest of its own line to the right
 
@@ -44,8 +45,12 @@ def handlers(
     loaded = ConfigFiles.at(config).load(credentials=False)
     named = [Path(os.path.abspath(path)) for path in paths or ()]
     scanned = _scan(loaded, named)
-    with open_access(config, hint=True) as access:
-        evidence = access.ask(calls.HANDLER_EVIDENCE, **filters)
+    if loaded.data_dir.path.exists():
+        with open_access(config) as access:
+            evidence = access.ask(calls.HANDLER_EVIDENCE, **filters)
+    else:  # the light install could not even open an empty store
+        mention_missing_store(loaded.data_dir)
+        evidence = HandlerEvidence()
     listed = handler_list(scanned, loaded.registry, evidence, named)
     if modules:
         print_listing(listed.modules, _module_row, as_json=as_json, empty="")
