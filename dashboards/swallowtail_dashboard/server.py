@@ -12,6 +12,7 @@ from swallowtail.config.values import is_loopback
 from swallowtail_dashboard import app, streamlit_internals
 from swallowtail_dashboard.auth.middleware import AuthMiddleware
 from swallowtail_dashboard.launch import Launch, launch
+from swallowtail_dashboard.prefix import with_prefix, without_prefix
 
 _LARGEST_MESSAGE_MB = 1  # from a browser, which sends only widgets' values and forms
 _OPTIONS = {
@@ -29,7 +30,6 @@ _OPTIONS = {
     "logger.hideWelcomeMessage": True,
     "logger.level": "error",
     "runner.postScriptGC": False,
-    "server.baseUrlPath": "",
     "server.enableAgentApi": False,
     "server.enableCORS": True,
     "server.enableStaticServing": False,
@@ -58,13 +58,16 @@ def serve(host: str, port: int) -> None:
     hosts = _allowed_hosts(started.settings, host)
     application = st.App(app.main, secrets=_secrets(started))
     streamlit_internals.configure(_options(started.settings, host, port, hosts))
+    prefix = started.settings.prefix
+    guarded = AuthMiddleware(with_prefix(prefix, application), started.settings, hosts)
     uvicorn.run(
-        AuthMiddleware(application, started.settings, hosts),
+        without_prefix(prefix, guarded),
         host=host,
         port=port,
         log_level="error",
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=["127.0.0.1", "::1", *map(str, started.settings.proxies)],
         timeout_graceful_shutdown=1,
         ws_max_size=_LARGEST_MESSAGE_MB << 20,
     )
@@ -95,7 +98,8 @@ def _options(settings: Dashboard, host: str, port: int, hosts: list[str]) -> dic
         "server.address": host,
         "server.port": port,
         "server.allowedHosts": hosts,
-        "server.corsAllowedOrigins": [settings.public_url] if settings.public_url else [],
+        "server.baseUrlPath": settings.prefix,
+        "server.corsAllowedOrigins": [settings.public_origin] if settings.public_url else [],
     }
 
 

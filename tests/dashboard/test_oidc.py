@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import free_port
 from tests.support.browser import serving
 from tests.support.processes import ANY_PORT, fetch
 
@@ -23,7 +23,7 @@ jwk, jwt = pytest.importorskip("joserfc.jwk"), pytest.importorskip("joserfc.jwt"
 SETTINGS = """
 [dashboard]
 listen = "127.0.0.1:{port}"
-public_url = "http://127.0.0.1:{port}"
+public_url = "http://127.0.0.1:{port}{prefix}"
 refresh_every = "1s"
 
 [dashboard.oidc]
@@ -83,11 +83,10 @@ def provider():
         server.shutdown()
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, provider):
+@pytest.fixture(scope="module", params=["", "/ops/swallowtail"], ids=["root", "prefix"])
+def site(request, tmp_path_factory, provider):
     folder = tmp_path_factory.mktemp("oidc")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        settings = SETTINGS.format(port=free.getsockname()[1], provider=provider.url)
+    settings = SETTINGS.format(port=free_port(), prefix=request.param, provider=provider.url)
     files = {"app.log": 'store_failed error="database disk image is malformed"\n'}
     with serving(folder, settings, files) as collector:
         link = f"{collector.dashboard}/alerts?id=A1"

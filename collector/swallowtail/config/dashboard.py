@@ -1,12 +1,15 @@
 """Settings for the dashboard."""
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
 
 from swallowtail.config.values import (
+    ONE_OR_MORE_TEXTS,
     Address,
     Duration,
     Listen,
@@ -14,6 +17,7 @@ from swallowtail.config.values import (
     Section,
     Url,
     is_unexpanded,
+    listed,
     when_unset,
 )
 
@@ -38,7 +42,9 @@ class Dashboard(Section):
 
     listen: Annotated[Listen, when_unset(_DEFAULT_ADDRESS)] = _DEFAULT_ADDRESS
     public_url: Url | None = None
-    """Where links in notifications point."""
+    """Where people open the dashboard, with any path. Links in notifications point there."""
+    proxies: Annotated[tuple[IPvAnyNetwork, ...], BeforeValidator(listed), ONE_OR_MORE_TEXTS] = ()
+    """The networks of the proxies in front, whose `X-Forwarded-For` is believed."""
     password: SecretStr | None = None
     """People sign in with their name and this password."""
     stay_signed_in: Duration = timedelta(days=7)
@@ -57,6 +63,22 @@ class Dashboard(Section):
         """The settings that say who may sign in. A running collector applies a change to them."""
         return {key: getattr(self, key) for key in _LOGIN_KEYS}
 
+    @property
+    def public_origin(self) -> str:
+        """`public_url` without its path, as a browser names it in `Origin`. Empty if unset."""
+        if not self.public_url:
+            return ""
+        parts = urlsplit(self.public_url.lower())
+        usual_port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+        return f"{parts.scheme}://{parts.netloc.removesuffix(usual_port)}"
+
+    @property
+    def prefix(self) -> str:
+        """The path of `public_url`, such as "/swallowtail". Empty if it has none."""
+        if not self.public_url or is_unexpanded(self.public_url):
+            return ""
+        return urlsplit(self.public_url).path.rstrip("/")
+
     def mistakes(self) -> Iterator[str]:
         logins = [self.password is not None, self.oidc is not None, self.trusted_proxy]
         if not self.listen.is_loopback and not any(logins):
@@ -73,6 +95,11 @@ class Dashboard(Section):
             yield 'dashboard.oidc.allow: lets nobody in. Write it like ["*@example.com"].'
         if self.oidc and not self.public_url:
             yield "dashboard.oidc: needs public_url, to which the provider sends people back."
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", self.prefix, re.ASCII):
+            yield (
+                "dashboard.public_url: its path may have only letters, digits and - _ . ~ between "
+                'single slashes. Write it like "https://ops.example.com/swallowtail".'
+            )
         if self.refresh_every < timedelta(seconds=1):
             yield 'dashboard.refresh_every: is too often. Use "1s" or longer.'
 

@@ -8,6 +8,7 @@ import threading
 import time
 from datetime import timedelta
 from importlib.util import find_spec
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -102,11 +103,13 @@ def _environment(config: Config, config_file: Path) -> dict[str, str]:
     }
 
 
-def _as_setting(value: SecretStr | timedelta) -> str:
+def _as_setting(value: SecretStr | timedelta | IPv4Network | IPv6Network) -> str:
     """Return the value as the settings file writes it.
 
     The child needs the secrets, and only its own user can read its environment.
     """
     if isinstance(value, SecretStr):
         return value.get_secret_value()
-    return f"{value.days}d {value.seconds}s {value.microseconds / 1000:.3f}ms"
+    if isinstance(value, timedelta):
+        return f"{value.days}d {value.seconds}s {value.microseconds / 1000:.3f}ms"
+    return str(value)

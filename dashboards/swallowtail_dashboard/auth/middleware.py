@@ -32,7 +32,7 @@ class AuthMiddleware:
     def __init__(self, app: ASGIApp, settings: Dashboard, hosts: list[str]) -> None:
         self._app = app
         self._hosts = hosts
-        self._public_host = urlsplit(settings.public_url or "").netloc.lower()
+        self._public_host = urlsplit(settings.public_origin).netloc
         self._uses_oidc = settings.oidc is not None
         self._password_login = None
         if settings.password:

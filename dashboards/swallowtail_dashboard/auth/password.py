@@ -14,6 +14,7 @@ from swallowtail_dashboard.auth.cookies import password_cookie
 from swallowtail_dashboard.auth.identity import clean_name
 from swallowtail_dashboard.auth.rate_limit import PasswordRateLimit
 from swallowtail_dashboard.auth.session import end_session, find_session, start_session
+from swallowtail_dashboard.launch import launch
 from swallowtail_dashboard.rendering import render
 from swallowtail_dashboard.streamlit_internals import HEALTH_PATH
 
@@ -62,6 +63,7 @@ class PasswordLogin:
             password_cookie(),
             token,
             max_age=int(self._stay_signed_in.total_seconds()),
+            path=_cookie_path(request),
             secure=request.headers.get("origin", request.url.scheme).startswith("https"),
             httponly=True,
         )
@@ -71,8 +73,16 @@ class PasswordLogin:
 def _sign_out(connection: HTTPConnection) -> Response:
     end_session(connection.cookies)
     response = RedirectResponse("./", 303)
-    response.delete_cookie(password_cookie())
+    response.delete_cookie(password_cookie(), path=_cookie_path(connection))
     return response
+
+
+def _cookie_path(connection: HTTPConnection) -> str:
+    """Return where the browser may send the cookie. Other sites under the proxy must not get it."""
+    settings = launch().settings
+    if settings.prefix and connection.headers.get("origin") == settings.public_origin:
+        return settings.prefix
+    return "/"
 
 
 def _same_page(request: Request) -> str:
