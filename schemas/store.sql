@@ -141,7 +141,11 @@ CREATE TABLE events (
     "site" VARCHAR,
     "issue" VARCHAR,
     "unstamped" BOOLEAN,
-    "echo_of" BIGINT
+    "echo_of" BIGINT,
+    "namespace" VARCHAR,
+    "pod" VARCHAR,
+    "container" VARCHAR,
+    "node" VARCHAR
 );
 
 CREATE TABLE evidence (

@@ -40,11 +40,11 @@ def test_each_prefix_has_a_writer_whose_lines_no_other_matches():
     [
         ("syslog", "web-1", "shop"),
         ("short-full", "web-1", "shop"),
-        ("kubectl", "shop-1", "web"),
-        ("stern-namespace", "shop-7d9f8b6c5-x2x4k", "web1"),
+        ("kubectl", "shop-1", "shop"),
+        ("stern-namespace", "live/shop", "shop"),
         ("compose-coloured", CONTEXT.host, "shop"),
         ("heroku", CONTEXT.host, "web"),
-        ("fluent-bit", "shop-1", "app"),
+        ("fluent-bit", "shop-1", "shop"),
     ],
 )
 def test_a_prefix_names_the_host_and_the_service(name, host, service):

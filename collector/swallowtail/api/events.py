@@ -33,6 +33,10 @@ class FilterParams(Params):
     host: str | None = None
     service: str | None = None
     environment: str | None = None
+    namespace: str | None = None
+    pod: str | None = None
+    container: str | None = None
+    node: str | None = None
     issue: str | None = None
     fingerprint: str | None = None
     version: str | None = None

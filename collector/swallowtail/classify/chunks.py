@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from swallowtail.config.sources import Source
+from swallowtail.model.containers import Container
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Flaw
 
@@ -31,6 +32,7 @@ class ReadContext:
     rereading: bool = False  # the first record has been stored before
     is_inside_prefix: bool = False  # each record has a prefix, which may have a stamp too
     host: str = ""
+    container: Container | None = None  # the one that all of the records are from
     zone: tzinfo = field(init=False)
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from swallowtail.classify.environments import environment_of
 from swallowtail.classify.event_masking import EventMasker
 from swallowtail.classify.event_time import event_time
 from swallowtail.classify.origins import NO_TRACE, TraceFacts, read_trace
+from swallowtail.classify.placement import MAX_NAME, Placer
 from swallowtail.classify.swallows import tag_of_swallow
 from swallowtail.classify.unregistered import TagQuota
 from swallowtail.classify.verdicts import PASSED, Judge, RecordVerdict, leading_words
@@ -27,7 +28,6 @@ from swallowtail.parsing.message_errors import with_named_error
 from swallowtail.parsing.parser import log_parsing_fault
 from swallowtail.parsing.records import ErrorDetails, Record, first_word
 
-MAX_NAME = 200  # characters of a host, a service, a version or an error's type
 _COPIED_FIELDS = [field for field in EVENT_FIELDS.values() if field.traits.record_keys]
 COPIED_KEYS = frozenset(key for field in _COPIED_FIELDS for key in field.traits.record_keys)
 """The keys of a record's fields that the event's declaration takes values from."""
@@ -60,6 +60,7 @@ class EventBuilder:
         self.judge = judge
         self.masker = masker
         self.quota = quota
+        self.placer = Placer(masker.redactor)
 
     def add(self, records: Iterable[Record], context: ReadContext, chunk: ClassifiedChunk) -> None:
         """Add the records' events and flaws to `chunk`. The records are masked in place."""
@@ -98,12 +99,18 @@ class EventBuilder:
             flaws.append((line, time_flaw))
         is_backlog = context.old_before is not None and time < context.old_before
         corruption = verdict.corruption
+        where = self.placer.place(context, record.host, record.container)
+        service = record.service and shorten(record.service, MAX_NAME)
         event = Event(
             id=0,
             time=time,
             received=context.received,
-            host=shorten(record.host, MAX_NAME) if record.host else context.host,
-            service=shorten(record.service, MAX_NAME) if record.service else context.service,
+            host=where.host,
+            service=service or self.placer.service(context, record.container),
+            namespace=where.namespace,
+            pod=where.pod,
+            container=where.container,
+            node=where.node,
             tag=tag,
             failure=verdict.failure,
             level=record.level,

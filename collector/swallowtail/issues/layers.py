@@ -42,6 +42,8 @@ def are_one_crash(first: Event, second: Event) -> bool:
         return False
     if (first.host, first.environment) != (second.host, second.environment):
         return False
+    if first.pod and second.pod and first.pod != second.pod:
+        return False  # replicas share their host, and each has crashes of its own
     if first.tag and second.tag and first.tag != second.tag:
         return False  # each handler has said what its own failure risks
     if first.site and second.site and first.site != second.site:

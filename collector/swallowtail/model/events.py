@@ -45,6 +45,10 @@ def _resource(name: str) -> Traits:
     return Traits(resource=name, limits=NAME_LIMITS, selectable=True)
 
 
+def _of_container(name: str) -> Traits:
+    return Traits(resource=name, limits=NAME_LIMITS)
+
+
 class Origin(Struct, frozen=True, gc=False):
     """Where an error was raised: the innermost frame of the application's own code.
 
@@ -101,6 +105,11 @@ class _PublicFields(Struct, gc=False):
     site: Any = None  # each subclass gives its type
     # A failure's issue. The collector that stores the event gives it, whatever a sender says.
     issue: Annotated[str | None, Traits(limits=NAME_LIMITS, masked=False)] = None
+    # These four are for a container's record. The `host` of a pod's is then its workload.
+    namespace: Annotated[str | None, _of_container("k8s.namespace.name")] = None
+    pod: Annotated[str | None, _of_container("k8s.pod.name")] = None
+    container: Annotated[str | None, _of_container("container.name")] = None
+    node: Annotated[str | None, _of_container("k8s.node.name")] = None
 
 
 class Event(_PublicFields):

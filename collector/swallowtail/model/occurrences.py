@@ -1,4 +1,4 @@
-"""Finds the release, the request and the trace in which a failure happened."""
+"""Finds the release, the request, the trace and the container in which a failure happened."""
 
 import re
 from collections.abc import Iterator
@@ -69,6 +69,10 @@ class Occurrence(Struct, frozen=True, kw_only=True):
     request: str | None = None  # "POST /cart", or the path alone
     trace_id: str | None = None
     site: Origin | None = None  # the handler that swallowed it
+    namespace: str | None = None
+    pod: str | None = None
+    container: str | None = None
+    node: str | None = None
 
 
 def occurrence_of(event: Event) -> Occurrence:
@@ -80,6 +84,10 @@ def occurrence_of(event: Event) -> Occurrence:
         request=_brief(request),
         trace_id=_brief(_trace_id(values)),
         site=decode_place(event.site),
+        namespace=event.namespace,
+        pod=event.pod,
+        container=event.container,
+        node=event.node,
     )
 
 

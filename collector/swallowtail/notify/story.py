@@ -70,6 +70,8 @@ def _firing(item: Incident, room: Room) -> Iterator[tuple[_Need, str]]:
     if item.news:
         yield _Need.HIGH, f"New: {clip(' '.join(item.news), room.width)}"
     yield from _deployment(item, room)
+    if example.pod or example.container:
+        yield _Need.HIGH, _container(example, room)
     if example.request:
         yield _Need.HIGH, f"Request: {clip(example.request, room.width)}"
     if example.trace_id:
@@ -100,6 +102,15 @@ def _frame(origin: Origin, room: Room) -> str:
     if len(text) > room.width:
         text = "…" + text[1 - room.width :]
     return clip(text, room.width)
+
+
+def _container(alert: AlertReport, room: Room) -> str:
+    """Return the line that names the sample's container, with all that `kubectl logs` needs."""
+    if not alert.pod:
+        return f"Container: {clip(alert.container or '', room.width)}"
+    others = {"container": alert.container, "namespace": alert.namespace, "node": alert.node}
+    parts = [alert.pod, *(f"{label} {name}" for label, name in others.items() if name)]
+    return f"Pod: {clip(', '.join(parts), room.width)}"
 
 
 def _deployment(item: Incident, room: Room) -> Iterator[tuple[_Need, str]]:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from swallowtail.model import environments
+from swallowtail.model.containers import Container
 from swallowtail.model.events import as_text
 from swallowtail.otlp.event_codec import RESOURCE_NAMES
+from swallowtail.otlp.resource_containers import INSTANCE_KEYS, container_of
 
 SCOPE_NAME = "otel.scope.name"
 DROPPED = "otel.resource.dropped_attributes_count"
@@ -25,6 +27,7 @@ class SharedFields:
     attributes: dict[str, Any]
     scope: str
     size: int  # roughly, in characters
+    container: Container | None = None
 
     def all(self) -> dict[str, Any]:
         if not self.scope:
@@ -36,7 +39,18 @@ class Resource:
     """One resource's attributes, sorted into those that an event has a column for, and the rest."""
 
     def __init__(self, attributes: dict[str, Any]) -> None:
-        self.identity = _identity(attributes)
+        self.identity = identity = _identity(attributes)
+        # Replicas share a host and a service, and this is one of them alone.
+        self.instance = f"{identity.get('host.name')}\0{identity.get('service.name')}\0"
+        for key in filter(attributes.get, INSTANCE_KEYS):
+            self.instance += f"{as_text(attributes[key])[:_MAX_NAME]}\0"
+        self._container = container = container_of(attributes, identity.get("service.name"))
+        if container and container.host:
+            identity["host.name"] = container.host
+        elif container and not container.node:
+            identity.pop("host.name", None)  # it is only the container's id
+        if container and container.service:
+            identity.setdefault("service.name", container.service)
         others = {key: value for key, value in attributes.items() if key not in _IDENTITY}
         self._others, self._size = _bounded(others)
 
@@ -44,7 +58,7 @@ class Resource:
         """Return the fields for the records of one of its scopes."""
         if len(scope) > _MAX_ATTRIBUTE:
             scope = ""
-        return SharedFields(self._others, scope, self._size + len(scope))
+        return SharedFields(self._others, scope, self._size + len(scope), self._container)
 
 
 def _identity(attributes: dict[str, Any]) -> dict[str, str]:

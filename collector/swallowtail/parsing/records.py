@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from msgspec import Struct, field
 
 from swallowtail.config.formats import Format
+from swallowtail.model.containers import Container
 
 
 class ErrorDetails(Struct, gc=False):
@@ -28,6 +29,7 @@ class Record(Struct, gc=False):
     host: str | None = None
     service: str | None = None
     version: str | None = None
+    container: Container | None = None  # as its prefix says
     line: int = 0
     cut: bool = False
     nameless: bool = False  # it begins with a traceback, so its first word is no tag

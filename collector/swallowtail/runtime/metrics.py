@@ -1,6 +1,7 @@
 """What the collector measures. Totals come from the store, so they outlast a restart."""
 
 import math
+import socket
 import threading
 import time
 from collections import Counter
@@ -8,7 +9,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from swallowtail.common.errors import StoreError
-from swallowtail.model.reading import Flaw
+from swallowtail.model import container_paths
+from swallowtail.model.reading import Flaw, Ledger
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.metric_series import Deployment, EventSeries
 from swallowtail.sources.files.rotation.names import service_name
@@ -140,8 +142,10 @@ class Metrics:
         yield from (Deployment(each.service, each.environment) for each in sources if each.service)
         for ledger in queries.ledgers(rows):
             source = by_pattern.get(ledger.pattern)
-            if "/" in ledger.id and not (ledger.is_dropped or (source and source.service)):
-                service = service_name(ledger.id.rpartition("/")[2])
+            if "/" not in ledger.id or ledger.is_dropped or (source and source.service):
+                continue
+            service = _service_of(ledger)
+            if service:
                 yield Deployment(service, source.environment if source else None)
 
     def _of_pipeline(self, rows: Rows) -> Samples:
@@ -164,6 +168,19 @@ class Metrics:
             "forward.backlog": backlog,
             "store.size": {(): self._collector.store.size()},
         }
+
+
+def _service_of(ledger: Ledger) -> str | None:
+    """Return the service that a log's path gives its records, if the path alone tells it."""
+    if ledger.id == ledger.pattern and ledger.id.startswith("otlp:"):
+        return None  # a pod's host has a slash too
+    if container_paths.docker_id(ledger.id) or ledger.id.endswith(container_paths.REMOVED):
+        return None
+    shipper = ledger.pattern.removeprefix("ship:") if ledger.shipped_from else socket.gethostname()
+    container = container_paths.pod_container(ledger.id, node=shipper)
+    if container:
+        return container.service
+    return service_name(ledger.id.rpartition("/")[2])
 
 
 def _open_alerts(rows: Rows) -> Iterator[tuple[Labels, float]]:

@@ -18,6 +18,7 @@ from swallowtail.issues.claims import claim_event
 from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor, Ledger
+from swallowtail.sources.files.container_logs import ContainerOfLog
 from swallowtail.sources.files.discovery import discover, live_path_of
 from swallowtail.sources.files.file_stat import printable
 from swallowtail.sources.files.open_files import OpenFile
@@ -98,6 +99,7 @@ def preview(config: Config, path: str, now: datetime, ledger: Ledger) -> Iterato
             received=now,
             written=written,
         )
+        context.container = ContainerOfLog().find(live_path, context.host)
         yield from _explain(file, _Explainer(config), context, ledger)
         if file.problem:
             raise SwallowtailError(f"{path}: {file.problem}.")

@@ -51,6 +51,10 @@ class EventFilter:
     host: str | None = None
     service: str | None = None
     environment: str | None = None
+    namespace: str | None = None
+    pod: str | None = None
+    container: str | None = None
+    node: str | None = None
     issue: str | None = None  # with those that are merged into it
     fingerprint: str | None = None
     version: str | None = None
@@ -78,6 +82,10 @@ class EventFilter:
             or self.engine
             or self.database
             or self.specimen
+            or self.namespace
+            or self.pod
+            or self.container
+            or self.node
             # The rollup keeps the fingerprints of untagged failures alone.
             or (self.fingerprint and self.tagged is not False)
         )
@@ -93,6 +101,10 @@ class EventFilter:
             "host = ?": self.host,
             "service = ?": self.service,
             "environment = ?": self.environment,
+            "namespace = ?": self.namespace,
+            "pod = ?": self.pod,
+            "container = ?": self.container,
+            "node = ?": self.node,
             OF_ISSUE: self.issue,
             "fingerprint = ?": self.fingerprint,
             "version = ?": self.version,

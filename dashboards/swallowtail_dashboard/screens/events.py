@@ -10,7 +10,10 @@ from swallowtail_dashboard.time_axis import TimeAxis, stacked_plot
 _SHOW = {"all": {}, "failures": {"failure": True}, "corruption": {"corruption": True}}
 _CHOSEN = ("domain", "tag", "host", "service", "environment")  # in the toolbar
 # Set by links alone.
-_LINKED = ("issue", "fingerprint", "version", "engine", "database", "specimen")
+_LINKED = (
+    *("issue", "fingerprint", "version", "engine", "database", "specimen"),
+    *("namespace", "pod", "container", "node"),
+)
 _ID_DIGITS = 18  # a longer number may not fit the store's ids
 
 

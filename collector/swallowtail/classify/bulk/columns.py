@@ -1,6 +1,7 @@
 """Build a block of events: each row's template, with its own texts, time, names and fields."""
 
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pyarrow
@@ -15,12 +16,13 @@ from swallowtail.classify.bulk.templates import GENERAL, TemplateSet
 from swallowtail.classify.bulk.texts import TextColumn
 from swallowtail.classify.bulk.times import read_times
 from swallowtail.classify.chunks import ReadContext
-from swallowtail.classify.event_builder import MAX_NAME
 from swallowtail.classify.event_time import stamp_time
 from swallowtail.classify.origins import read_trace
+from swallowtail.classify.placement import MAX_NAME
 from swallowtail.issues.stack_keys import StackKey
 from swallowtail.model import arrays
 from swallowtail.model.blocks import SCHEMA, EventBlock
+from swallowtail.model.containers import Placement
 from swallowtail.model.sites import PROBE_KEY
 from swallowtail.parsing.message_errors import MAY_NAME_ERROR, error_in, with_named_error
 from swallowtail.parsing.probe_records import SWALLOWED_BY
@@ -120,8 +122,8 @@ class _BlockFiller:
         return {
             "time": arrays.to_arrow(times, arrays.TIME),
             "received": arrays.to_arrow(self._repeated(context.received), arrays.TIME),
-            "host": self._names(plan.host, default=context.host),
-            "service": self._names(plan.service, default=context.service),
+            **self._placements(plan.host),
+            "service": self._names(plan.service, default=self._templates.placer.service(context)),
             "version": self._names(plan.version, default=None),
             "environment": read_environments(
                 self._group, plan, context.source, self._secrets.redactor, self._codes
@@ -131,6 +133,19 @@ class _BlockFiller:
             "catch_up": arrays.to_arrow(self._catch_up(times)),
             "unstamped": arrays.to_arrow(np.full(self._count, plan.time is None)),
             "feed": arrays.repeated(context.feed, self._count),
+        }
+
+    def _placements(self, host_key: str | None) -> dict[str, arrays.Array]:
+        """Return the columns of the host and the container, worked out once for each host."""
+        place = partial(self._templates.placer.place, self._context)
+        if host_key is None:
+            shared = place(None)._asdict()
+            return {name: arrays.repeated(value, self._count) for name, value in shared.items()}
+        own = self._names(host_key, default=None).dictionary_encode()
+        columns = zip(*map(place, own.dictionary.to_pylist()), strict=True)
+        return {
+            name: arrays.texts(values).take(own.indices)
+            for name, values in zip(Placement._fields, columns, strict=True)
         }
 
     def _texts(

@@ -2,10 +2,13 @@
 
 from copy import copy
 
+from msgspec.structs import replace
+
 from swallowtail.classify.bulk.json_chunks import JsonChunkReader
 from swallowtail.classify.bulk.reader import BulkReader
 from swallowtail.classify.chunks import ClassifiedChunk, ReadContext
 from swallowtail.model.blocks import EventBlock
+from swallowtail.model.containers import behind_host
 from swallowtail.parsing.parser import Parser
 from swallowtail.parsing.prefixes.json_envelopes import may_hold_json_envelope
 from swallowtail.parsing.prefixes.streams import Stream
@@ -58,15 +61,21 @@ class PrefixedBulk:
 
     def _context_of(self, stream: Stream) -> ReadContext | None:
         """Return what holds for each of the stream's records, or None if their labels differ."""
-        said = {(label.level, label.host, label.service) for label in stream.labels()}
+        said = {(each.level, each.host, each.service, each.container) for each in stream.labels()}
         if len(said) != 1:
             return None
-        level, host, service = said.pop()
+        level, host, service, container = said.pop()
         if level or not self._bulk.are_plain_names(host, service):
             return None
+        container = self._context.container or container
+        if host and (container or behind_host(host)):
+            return None  # it stands for a record's own host, and not for the container's machine
         context = copy(self._context)
+        context.container = container
         context.first_line = 0
         context.host = host or context.host
-        context.service = service or context.service
+        if service:
+            context.service = service
+            context.container = container and replace(container, service=None)
         context.is_inside_prefix = True
         return context

@@ -14,7 +14,8 @@ from swallowtail.classify.bulk.json_columns import (
 from swallowtail.classify.bulk.screening import SecretScreen, TextScreen
 from swallowtail.classify.bulk.templates import TemplateCache
 from swallowtail.classify.chunks import ClassifiedChunk, ReadContext
-from swallowtail.classify.event_builder import COPIED_KEYS, MAX_NAME, EventBuilder
+from swallowtail.classify.event_builder import COPIED_KEYS, EventBuilder
+from swallowtail.classify.placement import MAX_NAME
 from swallowtail.model.blocks import EventBlock
 from swallowtail.model.sites import GUARD_KEY, PROBE_KEY
 from swallowtail.parsing.parser import Parser

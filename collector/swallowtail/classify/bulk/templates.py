@@ -79,6 +79,7 @@ class TemplateSet:
         on_growth: Callable[[int], None],
     ) -> None:
         self.reader = reader
+        self.placer = builder.placer
         self._builder = builder
         self._on_growth = on_growth
         self.plan = plan = reader.plan(dict.fromkeys(keys))

@@ -8,6 +8,8 @@ from typing import Any, Literal
 import msgspec
 
 from swallowtail.common.literals import LiteralMatcher
+from swallowtail.model import containers
+from swallowtail.model.containers import Container
 from swallowtail.model.reading import Flaw
 from swallowtail.parsing.abridge import CUT, MAX_RECORD
 from swallowtail.parsing.decoding import decode_line
@@ -126,9 +128,16 @@ def _collector_label(fields: dict[str, Any], pipe: str) -> Label:
     if not isinstance(about, dict):
         about = fields
     pod = _name(about.get("pod_name"))
-    container = _name(about.get("container_name"))
-    stream = f"{pod} {container} {pipe}"
-    return Label("collector", stream, _is_marked_partial(fields), host=pod, service=container)
+    name = _name(about.get("container_name"))
+    namespace = _name(about.get("namespace_name") or about.get("pod_namespace"))
+    container = None
+    if pod:
+        node = _name(about.get("pod_node_name") or about.get("host"))
+        container = containers.in_pod(pod, namespace=namespace, name=name, node=node)
+    elif name:
+        container = containers.named(name, image=_name(about.get("image")))
+    stream = f"{namespace} {pod} {name} {pipe}"
+    return Label("collector", stream, _is_marked_partial(fields), container=container)
 
 
 def _is_marked_partial(fields: dict[str, Any]) -> bool:
@@ -155,16 +164,35 @@ def _from_journal(entry: dict[str, Any]) -> Unwrapped:
     if is_output:
         # A unit's standard output is labelled with its interpreter, and the unit says more.
         service = unit or program
+    container = _journal_container(entry, host)
+    if container:
+        service = ""
     label = Label(
         "journal",
         stream=f"{host} {unit} {program} {entry.get('_PID')}",
         partial=entry.get("_LINE_BREAK") == "line-max" or "CONTAINER_PARTIAL_MESSAGE" in entry,
         level=_journal_level(entry),
         is_level_assumed=is_output and entry.get("PRIORITY") == "6",
-        host=host or None,
+        host=None if container else host or None,
         service=service or None,
+        container=container,
     )
     return Unwrapped(label, entry["__REALTIME_TIMESTAMP"], text.removesuffix(b"\n"))
+
+
+def _journal_container(entry: dict[str, Any], host: str) -> Container | None:
+    """Return the container whose output the entry is, if it is one's."""
+    name = _journal_name(entry.get("CONTAINER_NAME"))
+    if not name.strip("/"):
+        return None
+    # With `--log-opt labels=...`, Docker adds those labels under names that the journal allows.
+    labels = {
+        key.lower().replace("_", "."): _journal_name(value)
+        for key, value in entry.items()
+        if key.startswith("COM_DOCKER_")
+    }
+    image = _journal_name(entry.get("IMAGE_NAME"))
+    return containers.labelled(name, labels, image=image or None, node=host or None)
 
 
 def _journal_level(entry: dict[str, Any]) -> str | None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from swallowtail.model.containers import Container
 from swallowtail.model.reading import Flaw
 
 
@@ -18,6 +19,7 @@ class Label(Struct, frozen=True, gc=False):
     is_level_assumed: bool = False  # it is only the default for all of a program's output
     host: str | None = None
     service: str | None = None
+    container: Container | None = None
 
 
 UNLABELLED = Label("")

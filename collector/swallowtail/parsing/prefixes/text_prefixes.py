@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from swallowtail.model.containers import Container, in_pod
 from swallowtail.parsing.levels import LEVELS, syslog_level
 from swallowtail.parsing.prefixes.labels import Label
 from swallowtail.parsing.prefixes.word_regexes import any_other_word, any_word
@@ -26,6 +27,8 @@ class Prefix:
     """
     own_outline: str | None = None
     """What RE2 looks for instead, if without those parts many ordinary logs would match."""
+    container: Callable[[dict[str, str]], Container] | None = None
+    """Returns the container that the groups name. Then they give no host and no service."""
     is_syslog: bool = False
     """Its text has control characters written as `#012`."""
     yields_to_tags: bool = False
@@ -49,9 +52,12 @@ class Prefix:
         priority = said.pop("priority", None)
         named_level = LEVELS.get(said.pop("level", "").lower())
         is_partial = said.pop("partial", None) is not None
+        stream = " ".join(said.values()) or None
+        if self.container:
+            return Label(self.name, stream, container=self.container(said))
         return Label(
             self.name,
-            stream=" ".join(said.values()) or None,
+            stream=stream,
             partial=is_partial,
             level=syslog_level(int(priority)) if priority else named_level,
             host=said.get("host"),
@@ -87,6 +93,19 @@ def _decoded(groups: Mapping[str, bytes | None]) -> dict[str, str]:
     """Return the groups that matched, other than the stamp."""
     matched = {name: value for name, value in groups.items() if value and name != "time"}
     return {name: value.decode(errors="replace") for name, value in matched.items()}
+
+
+def _of_pod(said: dict[str, str]) -> Container:
+    return in_pod(said["pod"], namespace=said.get("namespace"), name=said["container"])
+
+
+def _of_compose(said: dict[str, str]) -> Container:
+    return Container(service=said["service"], name=said["service"] + said.get("replica", ""))
+
+
+def _of_swarm(said: dict[str, str]) -> Container:
+    service = said["service"]
+    return Container(service=service, host=service, name=service + said["task"], node=said["node"])
 
 
 _CLOCK = r"\d\d:\d\d:\d\d"
@@ -213,6 +232,7 @@ _NAMING_A_STREAM = (
     Prefix(
         name="compose",
         parts=(rf"(?P<service>[a-z][\w.-]*)(?P<replica>[-_]\d{{1,3}}) +\|{_END}",),
+        container=_of_compose,
         yields_to_own_formats=False,
     ),
     Prefix(  # a container with a name of its own, and so no number
@@ -222,25 +242,29 @@ _NAMING_A_STREAM = (
             r"(?![\w.-]*[-_]\d{1,3} )",
             rf"(?P<service>[a-z][\w.-]*)  +\|{_END}",
         ),
+        container=_of_compose,
     ),
     Prefix(  # `docker service logs`
         name="swarm",
         parts=(
             r"(?P<service>[a-z][\w-]*)(?P<task>(?:\.[a-z0-9]+){2})",
-            rf"@(?P<host>[\w.-]+) +\|{_END}",
+            rf"@(?P<node>[\w.-]+) +\|{_END}",
         ),
+        container=_of_swarm,
     ),
     Prefix(  # --prefix
         name="kubectl",
-        parts=(rf"\[pod/(?P<host>[a-z0-9.-]+)/(?P<service>[a-z0-9-]+)\]{_END}",),
+        parts=(rf"\[pod/(?P<pod>[a-z0-9.-]+)/(?P<container>[a-z0-9-]+)\]{_END}",),
+        container=_of_pod,
     ),
     Prefix(
         name="stern",
         parts=(
             _NOT_A_LEVEL,
-            rf"(?:(?P<namespace>[a-z][a-z0-9-]*) )?(?P<host>[a-z][a-z0-9.-]*-{_POD_SUFFIX}) ",
-            rf"(?P<service>[a-z][a-z0-9-]*){_END}",
+            rf"(?:(?P<namespace>[a-z][a-z0-9-]*) )?(?P<pod>[a-z][a-z0-9.-]*-{_POD_SUFFIX}) ",
+            rf"(?P<container>[a-z][a-z0-9-]*){_END}",
         ),
+        container=_of_pod,
     ),
     Prefix(  # and honcho
         name="foreman",

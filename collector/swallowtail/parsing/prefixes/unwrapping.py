@@ -103,6 +103,7 @@ def _apply_prefix(record: Record, label: Label, stamp: object) -> None:
         record.written = f"{label.service}: {record.written}"
     record.host = record.host or label.host
     record.service = record.service or label.service
+    record.container = label.container or record.container  # the outermost is the real one
     if stamp is None:
         return
     if record.stamp is None:

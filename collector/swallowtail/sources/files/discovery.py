@@ -10,9 +10,12 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
 from swallowtail.config.sources import Source
+from swallowtail.model.container_paths import is_half_packed, is_pod_log
 from swallowtail.sources.files.file_stat import FileKey
 from swallowtail.sources.files.rotation.names import parse_rotated_name
 from swallowtail.sources.protocol import WantedSources
+
+_RUN = re.compile(r"\d+\.log")
 
 
 @dataclass
@@ -110,7 +113,8 @@ class _Finder:
 
         matches = [pattern] if is_literal else sorted(glob.iglob(pattern, recursive=True))
         # With "**", the glob has been through the folders already.
-        for path in self._files(matches, descend=is_literal or "**" not in pattern):
+        files = self._files(matches, descend=is_literal or "**" not in pattern)
+        for path in self._with_other_runs(source, files):
             real = self._real(path)
             is_own = any(real == own or real.startswith(own + os.sep) for own in self._own_paths)
             if not _is_excluded(source, path) and (path == pattern or not is_own):
@@ -153,6 +157,18 @@ class _Finder:
                 log = logs.get(live_path_of(path))
                 if log and not os.path.islink(path) and not _is_excluded(log.source, path):
                     log.paths.add(path)
+
+    def _with_other_runs(self, source: Source, paths: Iterable[str]) -> Iterator[str]:
+        """Yield the paths, and for a kubelet's link the logs of the container's other runs.
+
+        A link goes when its container is restarted, and the last lines before that say why.
+        """
+        for path in paths:
+            yield path
+            if is_pod_log(path) and os.path.islink(path) and not _is_excluded(source, path):
+                folder = os.path.dirname(os.path.realpath(path))
+                runs = (name for name in _names_in(folder) if _RUN.fullmatch(name))
+                yield from (os.path.join(folder, name) for name in sorted(runs))
 
     def _files(self, paths: list[str], *, descend: bool) -> Iterator[str]:
         for path in paths:
@@ -204,6 +220,8 @@ def _names_in(folder: str) -> list[str]:
 
 
 def _is_excluded(source: Source, path: str) -> bool:
+    if is_half_packed(path):
+        return True
     name = os.path.basename(path)
     return any(
         fnmatch(name, each) or fnmatch(path, each) or fnmatch(path, f"*/{each}")

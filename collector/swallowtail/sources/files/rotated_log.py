@@ -15,6 +15,7 @@ import msgspec
 from swallowtail.classify.chunks import ReadContext
 from swallowtail.model.reading import Ledger
 from swallowtail.sources.files import log_ledger
+from swallowtail.sources.files.container_logs import ContainerOfLog
 from swallowtail.sources.files.discovery import DiscoveredLog
 from swallowtail.sources.files.file_stat import FileKey, FileStat, printable, stat_file
 from swallowtail.sources.files.listing import LogListing
@@ -41,6 +42,7 @@ class RotatedLog:
         self._is_new = ledger is None
         self._is_matched = False  # this process has matched its cursors to files at least once
         self._needs_look = True  # at the next step, even if no file has changed
+        self._container = ContainerOfLog()
         self._open_files = open_files
         self._open_keys: set[FileKey] = set()
         self._problems: dict[str, str] = {}  # by path
@@ -340,7 +342,7 @@ class RotatedLog:
         return self._open_files.open(stat, self.found.source.encoding)
 
     def _context(self, track: TrackedFile, file: OpenFile, step: ReadStep) -> ReadContext:
-        return ReadContext(
+        context = ReadContext(
             source=self.found.source,
             path=track.cursor.path,
             service=service_name(os.path.basename(self.ledger.id)),
@@ -348,6 +350,8 @@ class RotatedLog:
             written=written_at(file.mtime_ns, step.now),
             feed=self.found.pattern,
         )
+        context.container = self._container.find(self.path, context.host)
+        return context
 
     def _note_problems(self, step: ReadStep) -> None:
         problems = {track.cursor.path: track.problem for track in self._stalled if track.problem}

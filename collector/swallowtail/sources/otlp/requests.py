@@ -166,8 +166,8 @@ def _add_scope(request: ExportRequest, scope: OtlpScope, resource: Resource, pee
                 request.reject(str(error))
         return
 
-    # Applications number their records, too, so a uid is unique only within its service.
-    uid_prefix = f"{identity.get('host.name')}\0{identity.get('service.name')}\0"
+    # Applications number their records, too, so a uid is unique only within its instance.
+    uid_prefix = resource.instance
     shared = resource.fields_for(scope.name)
     for log in scope.logs:
         if not app_records.is_ours(log):

@@ -13,6 +13,7 @@ import msgspec
 from swallowtail.classify.chunks import ClassifiedChunk
 from swallowtail.masking.redaction import Redactor
 from swallowtail.masking.structure import flatten_beyond_limit
+from swallowtail.model.containers import CONTAINER_FIELDS, Container
 from swallowtail.model.environments import environment_in
 from swallowtail.otlp.app_records import AppRecord
 from swallowtail.otlp.event_codec import RESOURCE_NAMES
@@ -28,6 +29,7 @@ class _Masked(NamedTuple):
 
     environment: str | None
     fields: dict[str, Any]
+    container: dict[str, str]  # those of the event's fields for one that are known
 
     def added_to(self, own: str) -> str:
         """Return an event's fields with these. Where both have a key, the event's value stays."""
@@ -46,11 +48,18 @@ def add_shared_fields(
         shared = masked(records[event.line].shared)
         event.fields = shared.added_to(event.fields)
         event.environment = shared.environment or event.environment
+        for name, value in shared.container.items():
+            setattr(event, name, value)
     for block in chunk.blocks:
         of_rows = [masked(records[line].shared) for line in block.values("line")]
         block.set_texts("fields", list(map(_Masked.added_to, of_rows, block.values("fields"))))
         pairs = zip(of_rows, block.values("environment"), strict=True)
         block.set_texts("environment", [shared.environment or own for shared, own in pairs])
+        for name in CONTAINER_FIELDS:
+            given = [shared.container.get(name) for shared in of_rows]
+            if any(given):
+                pairs = zip(given, block.values(name), strict=True)
+                block.set_texts(name, [value or own for value, own in pairs])
 
 
 def _mask(redactor: Redactor, shared: SharedFields) -> _Masked:
@@ -61,4 +70,12 @@ def _mask(redactor: Redactor, shared: SharedFields) -> _Masked:
     for key in _ENVIRONMENT_KEYS:
         if environment and fields.get(key) == environment:
             del fields[key]  # it has a column, as the host and the service do
-    return _Masked(environment, fields)
+    return _Masked(environment, fields, _container_fields(redactor, shared.container))
+
+
+def _container_fields(redactor: Redactor, container: Container | None) -> dict[str, str]:
+    if container is None:
+        return {}
+    values = (container.namespace, container.pod, container.name, container.node)
+    named = zip(CONTAINER_FIELDS, values, strict=True)
+    return {name: redactor.text(value) for name, value in named if value}

@@ -19,6 +19,7 @@ _FROM_LOGS = {
     *("causes", "entities", "title", "traceback", "unheard_hosts", "version"),
     *("environment", "environments", "error_type", "quiet_environments"),
     *("release", "request", "trace_id"),
+    *("namespace", "pod", "container", "node"),
     *("function", "path"),  # of an origin
 }
 

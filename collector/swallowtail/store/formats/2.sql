@@ -179,3 +179,9 @@ ALTER TABLE events ADD COLUMN echo_of BIGINT;
 
 -- Where an issue's message may hold a name.
 ALTER TABLE issues ADD COLUMN slots VARCHAR[] DEFAULT [];
+
+-- The container that an event comes from.
+ALTER TABLE events ADD COLUMN namespace VARCHAR;
+ALTER TABLE events ADD COLUMN pod VARCHAR;
+ALTER TABLE events ADD COLUMN container VARCHAR;
+ALTER TABLE events ADD COLUMN node VARCHAR;
