@@ -58,8 +58,8 @@ def add_shared_fields(
         for name in CONTAINER_FIELDS:
             given = [shared.container.get(name) for shared in of_rows]
             if any(given):
-                pairs = zip(given, block.values(name), strict=True)
-                block.set_texts(name, [value or own for value, own in pairs])
+                values = zip(given, block.values(name), strict=True)
+                block.set_texts(name, [value or own for value, own in values])
 
 
 def _mask(redactor: Redactor, shared: SharedFields) -> _Masked:
