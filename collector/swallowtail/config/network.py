@@ -2,12 +2,14 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    PlainValidator,
     SecretStr,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -20,6 +22,7 @@ from swallowtail.config.values import (
     Section,
     is_unexpanded,
     listed,
+    parse_address,
     when_unset,
 )
 
@@ -53,14 +56,34 @@ def _long_enough(token: SecretStr) -> SecretStr:
     return token
 
 
+def _address_or_off(value: object) -> object:
+    if value == "off":
+        return value
+    if isinstance(value, str) and is_unexpanded(value):
+        return None
+    try:
+        return parse_address(value)
+    except ValueError:
+        raise ValueError(
+            f'"{value}" is not an address. Write it like "127.0.0.1:4317", or "off".'
+        ) from None
+
+
 HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
 _Token = Annotated[HeaderValue, AfterValidator(_long_enough)]
 _Tokens = Annotated[tuple[_Token, ...], BeforeValidator(listed), ONE_OR_MORE_TEXTS]
+_GrpcListen = Annotated[
+    Address | Literal["off"] | None,
+    PlainValidator(_address_or_off),
+    WithJsonSchema({"type": "string"}),
+]
 
 
 class Server(Section):
     listen: Annotated[Listen, when_unset(_DEFAULT_LISTEN)] = _DEFAULT_LISTEN
-    """For OTLP, the API, /healthz, /readyz and /metrics. Port 0 takes any free port."""
+    """For OTLP/HTTP, the API, /healthz, /readyz and /metrics. Port 0 takes any free port."""
+    grpc_listen: _GrpcListen = None
+    """For OTLP over gRPC, or "off". The default is port 4317 on loopback, whatever `listen` is."""
     ingest_tokens: _Tokens = ()
     """They may send events and read /metrics, and cannot read events or act on alerts."""
     require_token: bool = False

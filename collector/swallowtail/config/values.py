@@ -58,7 +58,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _address(value: object) -> Address:
+def parse_address(value: object) -> Address:
     if isinstance(value, Address):
         return value
     match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", str(value))
@@ -163,7 +163,7 @@ ONE_OR_MORE_TEXTS = WithJsonSchema({"anyOf": [_TEXT, {"type": "array", "items": 
 Duration = Annotated[
     timedelta, BeforeValidator(_duration), WithJsonSchema({**_TEXT, "pattern": DURATION_PATTERN})
 ]
-Listen = Annotated[Address, BeforeValidator(_address), WithJsonSchema(_TEXT)]
+Listen = Annotated[Address, BeforeValidator(parse_address), WithJsonSchema(_TEXT)]
 Regex = Annotated[str, AfterValidator(checked_regex)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Url = Annotated[str, AfterValidator(_url)]

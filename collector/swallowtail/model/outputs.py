@@ -185,6 +185,42 @@ class SourceOut(Struct, kw_only=True):
     unrecognised: UnrecognisedOut | None = None  # null if its levels and times are recognised
 
 
+class RefusalOut(Struct, kw_only=True):
+    """A sender that has lately been turned away, for one cause."""
+
+    sender: str  # its address
+    agent: str | None  # the product and version in its User-Agent
+    listener: str  # "http" or "grpc"
+    reason: str  # "token", "caller", "path", "protocol", "content-type", "size" or "malformed"
+    summary: str
+    remedy: str
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+
+    @property
+    def who(self) -> str:
+        """Return the sender, its software if that is known, and the port that it called."""
+        agent = f" ({self.agent})" if self.agent else ""
+        port = "gRPC" if self.listener == "grpc" else "HTTP"
+        return f"{self.sender}{agent} at the {port} port"
+
+
+class OtlpOut(Struct, kw_only=True):
+    """Where the collector listens for senders, and those that it turns away."""
+
+    http: str
+    grpc: str | None  # null if it is off, or its default port is taken
+    tls: bool
+    warning: str | None  # why gRPC senders may not get through
+    refusals: list[RefusalOut]  # of the last day, the latest first
+
+    def describe(self) -> str:
+        grpc = f"gRPC on {self.grpc}" if self.grpc else "no gRPC"
+        tls = ", with TLS" if self.tls else ""
+        return f"HTTP on {self.http}, {grpc}{tls}"
+
+
 class CollectorOut(Struct, kw_only=True):
     """The running collector."""
 
@@ -197,6 +233,7 @@ class CollectorOut(Struct, kw_only=True):
     watcher: str
     following: list[str]
     dashboard: str | None = None
+    otlp: OtlpOut | None = None  # null for an `ingest`, which hears no senders
     problems: list[str] = field(default_factory=list)
 
 

@@ -8,7 +8,7 @@
 import itertools
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -25,7 +25,7 @@ from swallowtail.config import Config
 from swallowtail.config.sources import Source
 from swallowtail.config_loader.links import leave_out_links
 from swallowtail.config_loader.reload import LiveConfig
-from swallowtail.model.outputs import CollectorOut, JobOut
+from swallowtail.model.outputs import CollectorOut, JobOut, OtlpOut
 from swallowtail.notify.outbox import Outbox
 from swallowtail.notify.self_monitoring import HeartbeatPinger, StallAlarm
 from swallowtail.pipeline import Work, commit
@@ -114,6 +114,7 @@ class Collector:
         self.faults: dict[str, CollectorFault] = {}  # by subject
         self.watcher = "polling"
         self.dashboard: str | None = None
+        self.describe_otlp: Callable[[], OtlpOut | None] = lambda: None
         self._started = self._last_step = clock()
         self._has_caught_up = False
 
@@ -299,6 +300,7 @@ class Collector:
             watcher=self.watcher,
             following=[pattern for source in self.followed for pattern in source.patterns],
             dashboard=self.dashboard,
+            otlp=self.describe_otlp(),
             problems=list(self._problems(is_working=is_working)),
         )
 

@@ -17,6 +17,7 @@ from swallowtail.config_loader.reload import LiveConfig
 from swallowtail.notify.self_monitoring import StallAlarm
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.dashboard_process import DashboardProcess
+from swallowtail.runtime.grpc_port import GrpcPort, holding_grpc_port
 from swallowtail.runtime.lock import RepairCounter, hold_for_run
 from swallowtail.runtime.loop import StopSignal, follow
 from swallowtail.runtime.maintenance import maintaining
@@ -45,6 +46,7 @@ def run(
         server = config.current.settings.server
         chosen = "listen" in server.model_fields_set
         listening = stack.enter_context(bind(server.listen, "server.listen", chosen=chosen))
+        grpc = stack.enter_context(holding_grpc_port(server))
         if dashboard:
             stack.callback(_start_dashboard(config, files).stop)
         else:
@@ -55,7 +57,7 @@ def run(
                 with ExitStack() as resources:
                     collector = _open(config, extra, resources)
                     collector.dashboard = dashboard_url(config.current) or None
-                    _follow(collector, listening, stop, started)
+                    _follow(collector, listening, grpc, stop, started)
             except StoreDamagedError as error:  # domain: info - opening it again repairs and alerts
                 if repairs.is_hopeless():
                     # The alerts about the repairs may never have left the store.
@@ -78,14 +80,15 @@ def _open(config: LiveConfig, extra: tuple[Source, ...], resources: ExitStack) -
 def _follow(
     collector: Collector,
     listening: socket.socket,
+    grpc: GrpcPort,
     stop: StopSignal,
     started: Callable[[Collector], None] | None,
 ) -> None:
     """Serve and read until told to stop. Tell the receivers of a crash before it is raised."""
     watcher = FolderWatcher(collector.wake, str(collector.config.data_dir.path))
     try:
-        with serving(collector, listening) as url, maintaining(collector):
-            _announce(collector, url)
+        with serving(collector, listening, grpc=grpc) as url, maintaining(collector):
+            _announce(collector, url, grpc)
             if started:
                 started(collector)
             follow(collector, stop, watcher)
@@ -111,10 +114,12 @@ def _start_dashboard(config: LiveConfig, files: ConfigFiles) -> DashboardProcess
     return child
 
 
-def _announce(collector: Collector, url: str) -> None:
+def _announce(collector: Collector, url: str, grpc: GrpcPort) -> None:
     config = collector.config
     about = {"api": url, "dashboard": collector.dashboard or "off", "data": config.data_dir.path}
-    log.info("collector_started", **about, tags=len(config.registry.tags))
+    log.info(
+        "collector_started", **about, grpc=grpc.address or "off", tags=len(config.registry.tags)
+    )
     if not collector.followed:
         advice = "only shippers and OTLP are heard; name a file, or add [[sources]]"
         log.warning("no_source_configured", advice=advice)

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from starlette.requests import Request
@@ -16,8 +16,11 @@ from swallowtail.api.http.tls import Certificate
 from swallowtail.common.data_folder import CollectorEndpoint
 from swallowtail.common.logs import log
 from swallowtail.common.request_guards import require_token
+from swallowtail.model.outputs import OtlpOut
 from swallowtail.runtime.collector import Collector
+from swallowtail.runtime.grpc_port import NO_GRPC, GrpcPort
 from swallowtail.sources.otlp.limits import DEFAULT_OTLP_LIMITS, OtlpLimits
+from swallowtail.sources.otlp.refusals import RefusalLog
 
 
 @contextmanager
@@ -26,6 +29,7 @@ def serving(
     listening: socket.socket | None = None,
     limits: ClientLimits = DEFAULT_LIMITS,
     otlp_limits: OtlpLimits = DEFAULT_OTLP_LIMITS,
+    grpc: GrpcPort = NO_GRPC,
 ) -> Iterator[str]:
     """Serve the collector during the block, and yield its address.
 
@@ -37,7 +41,9 @@ def serving(
     with ExitStack() as stack:
         public_url = local_url = None
         if listening:
-            public_url = _serve_senders(collector, backend, listening, limits, otlp_limits, stack)
+            public_url = _serve_senders(
+                collector, backend, listening, grpc, limits, otlp_limits, stack
+            )
             if public_url.startswith("http:") and address_of(listening).is_loopback:
                 local_url = public_url
         if local_url is None:  # commands and the dashboard speak plain HTTP, on loopback
@@ -56,12 +62,15 @@ def _serve_senders(
     collector: Collector,
     backend: Backend,
     listening: socket.socket,
+    grpc: GrpcPort,
     limits: ClientLimits,
     otlp_limits: OtlpLimits,
     stack: ExitStack,
 ) -> str:
     """Serve the API, OTLP and the metrics, and start forwarding. Return the address."""
     # These load protobuf and the metrics' libraries, which an `ingest` that serves does without.
+    from swallowtail.api.http.grpc_relay import GrpcRelay
+    from swallowtail.api.http.refusal_watch import watching_refusals
     from swallowtail.runtime.forwarding import forwarding
     from swallowtail.runtime.metrics import Metrics
     from swallowtail.runtime.metrics_export import PROMETHEUS, exporting, for_prometheus
@@ -76,10 +85,16 @@ def _serve_senders(
     certificate = _certificate(collector)
     # The listener's address decides, and not the peer's, which is loopback behind a proxy too.
     is_open = address.is_loopback and not settings.require_token
+    grpc_address = grpc.address
+    is_grpc_public = grpc_address is not None and not grpc_address.is_loopback
     tokens = [token, *(each.get_secret_value() for each in settings.ingest_tokens)]
 
     def guard(request: Request) -> None:
         if not is_open:
+            require_token(request, tokens)
+
+    def grpc_guard(request: Request) -> None:
+        if not is_open or is_grpc_public:
             require_token(request, tokens)
 
     def scrape(request: Request) -> Response:
@@ -97,25 +112,50 @@ def _serve_senders(
     collector.reader.add_remote(otlp_source)
     intake = Intake(otlp_source)
     otlp_routes = OtlpRoutes(otlp_source, intake, lambda: collector.reading_config, guard)
+    refusals = RefusalLog(collector.clock, tokens, address, grpc_address)
     metrics = Metrics(collector, otlp_source, intake)
     routes = [*otlp_routes.routes, Route("/metrics", scrape)]
     routes += stack.enter_context(pairing(collector, backend))
     app = create_app(backend, token, loopback=is_open, more=routes)
     stack.enter_context(exporting(collector, metrics))
-    stack.callback(Listener(app, listening.dup(), certificate, limits).stop)
+    relay = GrpcRelay(
+        grpc.sockets,
+        _certificate(collector, protocols=["h2"]),
+        limits,
+        intake=intake,
+        guard=grpc_guard,
+        refusals=refusals,
+        note_fault=collector.note_fault,
+    )
+    listener = Listener(
+        watching_refusals(app, refusals),
+        listening.dup(),
+        certificate,
+        limits,
+        refusals=refusals,
+        beside=relay.serving,
+    )
+    stack.callback(listener.stop)
     stack.callback(otlp_source.close)
     stack.enter_context(forwarding(collector, otlp_routes.name))
-    if not is_open and not settings.ingest_tokens:
+    if (is_grpc_public or not is_open) and not settings.ingest_tokens:
         log.warning("no_ingest_token", advice='Senders need one. Set "server.ingest_tokens".')
-    if not (address.is_loopback or certificate):
+    if (is_grpc_public or not address.is_loopback) and not certificate:
         log.warning("no_tls", advice='Tokens and events travel in clear. Set "server.tls_cert".')
+    collector.describe_otlp = lambda: OtlpOut(
+        http=str(address),
+        grpc=str(grpc_address) if grpc_address else None,
+        tls=certificate is not None,
+        warning=grpc.warning,
+        refusals=refusals.recent(),
+    )
     return address.url("https" if certificate else "http")
 
 
-def _certificate(collector: Collector) -> Certificate | None:
+def _certificate(collector: Collector, protocols: Sequence[str] = ()) -> Certificate | None:
     config = collector.config
     settings = config.settings.server
     if settings.tls_cert is None:
         return None
     key = config.path(settings.tls_key) if settings.tls_key else None
-    return Certificate(config.path(settings.tls_cert), key)
+    return Certificate(config.path(settings.tls_cert), key, protocols)

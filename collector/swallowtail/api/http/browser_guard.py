@@ -22,14 +22,18 @@ class BrowserGuard:
             await self._app(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> HttpRefusal | None:
-        # A browser names the calling page in one of these. An address that was typed has neither.
-        if "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
+        if is_from_web_page(headers):
             return HttpRefusal(403, "Web pages may not call the collector.")
         # A page that has rebound its own name to 127.0.0.1 seems to come from this machine, but
         # it still sends that name as `Host`.
         if self._loopback and not is_loopback(_host_name(headers)):
             return HttpRefusal(403, "Call this collector as 127.0.0.1 or localhost.")
         return None
+
+
+def is_from_web_page(headers: Headers) -> bool:
+    # A browser names the calling page in one of these. An address that was typed has neither.
+    return "origin" in headers or headers.get("sec-fetch-site", "none") != "none"
 
 
 def _host_name(headers: Headers) -> str:

@@ -5,16 +5,19 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
 
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from swallowtail.api.http import openings
 from swallowtail.api.http.tls import Certificate
 from swallowtail.common.errors import SwallowtailError
 from swallowtail.common.logs import log
 from swallowtail.config.values import Address
+from swallowtail.sources.otlp.refusals import Caller, Cause, RefusalLog
 
 
 class ClientLimits(NamedTuple):
@@ -37,14 +40,18 @@ def bind(address: Address, key: str, *, chosen: bool) -> socket.socket:
     try:
         return socket.create_server(address, family=family, backlog=256)
     except OSError as error:  # domain: info - logged below, or raised
-        cause = (error.strerror or str(error)).partition(" (")[0]
         if chosen:
             raise SwallowtailError(
-                f'Cannot listen on {address}: {cause}. Set "{key}" to another address.'
+                f'Cannot listen on {address}: {cause_of(error)}. Set "{key}" to another address.'
             ) from None
         free = socket.create_server((address.host, 0), family=family, backlog=256)
         log.warning("port_in_use", setting=key, wanted=address, using=address_of(free))
         return free
+
+
+def cause_of(error: OSError) -> str:
+    """Return why a socket cannot listen, without the address that Python adds."""
+    return (error.strerror or str(error)).partition(" (")[0]
 
 
 def address_of(listening: socket.socket) -> Address:
@@ -61,6 +68,9 @@ class _LimitedProtocol(H11Protocol):
 
     limits: ClientLimits
     certificate: Certificate | None
+    refusals: RefusalLog | None
+    _has_spoken = False
+    _handshake: asyncio.Task[None] | None = None
     _timer: asyncio.TimerHandle | None = None
     _early: list[bytes] | None = None  # what arrives before the handshake's end has been seen
 
@@ -78,10 +88,19 @@ class _LimitedProtocol(H11Protocol):
             self._handshake = self.loop.create_task(self._shake_hands(self.certificate.context()))
 
     async def _shake_hands(self, context: ssl.SSLContext) -> None:
+        opening = b""
+        cause = None
         try:
+            with self._socket.get_extra_info("socket").dup() as copy:
+                opening = await openings.first_bytes(copy)
+            self._has_spoken = True
+            cause = openings.mismatch(opening, tls=True, grpc=False)
+            self._note(cause)
             secure = await self.loop.start_tls(self._socket, self, context, server_side=True)
-        except OSError:  # domain: info - the client sees why, and port scanners are no news
+        except OSError:  # domain: info - it is noted if the client may be a sender
             secure = None
+            if openings.is_tls(opening) and cause is None:
+                self._note(Cause.HANDSHAKE)
         if secure is None or self._socket.is_closing():
             self._drop()
             return
@@ -91,7 +110,15 @@ class _LimitedProtocol(H11Protocol):
         if early:
             self.data_received(early)
 
+    def _note(self, cause: Cause | None) -> None:
+        if cause and self.refusals and self.client:
+            self.refusals.note(Caller(self.client[0], "http"), cause)
+
     def data_received(self, data: bytes) -> None:
+        if not self._has_spoken:
+            self._has_spoken = True
+            cause = openings.mismatch(data, tls=False, grpc=False)
+            self._note(cause)
         if self._early is None:
             super().data_received(data)
         else:
@@ -139,6 +166,8 @@ class _LimitedProtocol(H11Protocol):
     def _drop(self) -> None:
         if self._timer:
             self._timer.cancel()
+        if self._handshake and not self._has_spoken:
+            self._handshake.cancel()  # it waits on a copy of the socket, which holds that open
         self.connections.discard(self)
         self._socket.abort()
 
@@ -167,9 +196,13 @@ class Listener:
         listening: socket.socket,
         certificate: Certificate | None = None,
         limits: ClientLimits = DEFAULT_LIMITS,
+        *,
+        refusals: RefusalLog | None = None,
+        beside: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
     ) -> None:
+        """`beside` is entered on the listener's event loop, for as long as that serves."""
         # uvicorn takes a class, and passes it no arguments of ours.
-        attributes = {"certificate": certificate, "limits": limits}
+        attributes = {"certificate": certificate, "limits": limits, "refusals": refusals}
         config = uvicorn.Config(
             _with_body_deadline(app, limits.body_seconds),
             http=type("Protocol", (_LimitedProtocol,), attributes),
@@ -185,7 +218,12 @@ class Listener:
         )
         config.load()
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=[[listening]], daemon=True)
+
+        async def serve() -> None:
+            async with beside():
+                await self._server.serve([listening])
+
+        self._thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
         self._thread.start()
 
     def stop(self) -> None:

@@ -1,6 +1,7 @@
 """The server's certificate, which may be renewed while the collector runs."""
 
 import ssl
+from collections.abc import Sequence
 from pathlib import Path
 
 from swallowtail.common.errors import ConfigError
@@ -10,7 +11,9 @@ from swallowtail.common.logs import log
 class Certificate:
     """A certificate chain and its key, which may be in one file."""
 
-    def __init__(self, chain: Path, key: Path | None) -> None:
+    def __init__(self, chain: Path, key: Path | None, protocols: Sequence[str] = ()) -> None:
+        """`protocols` are those that the handshake offers, by ALPN."""
+        self._protocols = protocols
         self._chain = chain
         self._key = key or chain
         self._loaded_stamps = self._stamps()
@@ -38,6 +41,8 @@ class Certificate:
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        if self._protocols:
+            context.set_alpn_protocols(self._protocols)
         try:
             # Without a password, OpenSSL would ask for one on the terminal.
             context.load_cert_chain(self._chain, self._key, password=lambda: b"")

@@ -1,8 +1,9 @@
-"""The source for records that arrive over OTLP/HTTP, from applications and from shippers.
+"""The source for records that arrive over OTLP, from applications and from shippers.
 
 A request takes this way:
 
-1. `routes` checks it, and `intake` has it decoded as `signals` declares, on the listener's thread.
+1. `routes` or `grpc_service` checks it, on the listener's thread. `intake` has it decoded as
+   `signals` declares. A sender that is turned away is noted in `refusals`.
 2. It waits in `queue` until the collector's next step.
 3. `source` takes it from there, and `dedup` puts each of its records into the batch once.
 4. The sender gets its answer when that batch is committed.

@@ -52,8 +52,9 @@ class OtlpRoutes:
     @property
     def routes(self) -> list[Route]:
         exports = [
-            Route(signal.path, partial(self._export, signal), methods=_ALL_METHODS)
+            Route(path, partial(self._export, signal), methods=_ALL_METHODS)
             for signal in SIGNALS
+            for path in (signal.path, f"{signal.path}/")  # not every sender follows a redirect
         ]
         return [*exports, Route(remote_config.PATH, self._get_remote_config)]
 
