@@ -8,6 +8,7 @@ for errors that recur but for a number, and for errors that each have their own 
 import argparse
 import gzip
 import http.client
+import os
 import random
 import statistics
 import tempfile
@@ -21,6 +22,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from tests.bench import failures
 from tests.bench.measure import peak_mb, report
+from tests.support.grpc_calls import LOGS, channel, grpc
 from tests.support.otlp import JSON, PROTOBUF, encode, request
 from tests.support.processes import ANY_PORT, Running
 
@@ -50,7 +52,8 @@ def build(first, count, options, *, unique):
         body = MessageToJson(message, indent=None, use_integers_for_enums=True).encode()
     else:
         body = message.SerializeToString()
-    return gzip.compress(body, 1) if options.gzip else body
+    # grpcio compresses for itself, as it sends.
+    return gzip.compress(body, 1) if options.gzip and not options.grpc else body
 
 
 def send(url, bodies, options):
@@ -71,6 +74,35 @@ def send(url, bodies, options):
     return waits
 
 
+def send_by_grpc(address, bodies, options):
+    """The seconds that each call took."""
+    compression = grpc.Compression.Gzip if options.gzip else None
+    waits = []
+    with channel(address.rpartition(":")[2]) as connection:
+        export = connection.unary_unary(LOGS)
+        for body in bodies:
+            started = time.perf_counter()
+            while not _is_taken(export, body, compression):
+                time.sleep(1)
+            waits.append(time.perf_counter() - started)
+    return waits
+
+
+def _is_taken(export, body, compression):
+    try:
+        export(body, timeout=60, compression=compression)
+    except grpc.RpcError as error:  # domain: info - it is sent again, or raised
+        if error.code() != grpc.StatusCode.UNAVAILABLE:
+            raise
+        return False
+    return True
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(folder, options, *, unique):
     """Return the events a second."""
     (folder / "swallowtail.toml").write_text(ANY_PORT)
@@ -80,33 +112,44 @@ def measure(folder, options, *, unique):
     firsts = range(0, options.events + size, size)
     warm_up, *bodies = (build(first, size, options, unique=unique) for first in firsts)
     with Running(folder, "--no-dashboard") as collector, ThreadPoolExecutor(senders) as pool:
-        send(collector.url, [warm_up], options)
+        sender, address = send, collector.url
+        if options.grpc:
+            sender, address = send_by_grpc, collector.get("status")["collector"]["otlp"]["grpc"]
+        sender(address, [warm_up], options)
+        has_proc = Path("/proc").exists()
+        cpu = -cpu_seconds(collector.process.pid) if has_proc else 0
         started = time.perf_counter()
-        shares = [
-            pool.submit(send, collector.url, bodies[n::senders], options) for n in range(senders)
-        ]
+        shares = [pool.submit(sender, address, bodies[n::senders], options) for n in range(senders)]
         waits = sorted(wait for share in shares for wait in share.result())
         seconds = time.perf_counter() - started
+        cpu += cpu_seconds(collector.process.pid) if has_proc else 0
         stored = collector.get("status")["store"]["events"] - size
-        peak = peak_mb(collector.process.pid) if Path("/proc").exists() else 0
+        peak = peak_mb(collector.process.pid) if has_proc else 0
     assert stored == len(bodies) * size, stored
     p95 = waits[len(waits) * 95 // 100]
     print(
         f"{stored:,} events in {seconds:.1f} s: {stored / seconds:,.0f} a second. "
         f"A request took {statistics.median(waits):.2f} s (p95 {p95:.2f} s). "
-        f"Peak memory {peak:.0f} MB."
+        f"CPU {cpu / stored * 1e6:.1f} µs an event. Peak memory {peak:.0f} MB."
     )
     return stored / seconds
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--events", type=int, default=400_000)
+def arguments(description, events):
+    parser = argparse.ArgumentParser(description=description.partition("\n")[0])
+    parser.add_argument("--events", type=int, default=events)
     parser.add_argument("--batch", type=int, default=512, help="records in a request")
     parser.add_argument("--senders", type=int, default=16, help="connections")
-    parser.add_argument("--json", action="store_true")
     parser.add_argument("--gzip", action="store_true")
     parser.add_argument("--uids", action="store_true", help="give each record a log.record.uid")
+    return parser
+
+
+def main():
+    parser = arguments(__doc__, events=400_000)
+    encodings = parser.add_mutually_exclusive_group()
+    encodings.add_argument("--json", action="store_true")
+    encodings.add_argument("--grpc", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         recurring = measure(Path(folder), options, unique=False)

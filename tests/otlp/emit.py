@@ -1,12 +1,15 @@
-"""An application that knows only the OpenTelemetry SDK."""
+"""An application that knows only the OpenTelemetry SDK. Its argument is "http" or "grpc"."""
 
-from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+import sys
+from importlib import import_module
+
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 
+exporter = import_module(f"opentelemetry.exporter.otlp.proto.{sys.argv[1]}.log_exporter")
 provider = LoggerProvider()
-provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
+provider.add_log_record_processor(BatchLogRecordProcessor(exporter.OTLPLogExporter()))
 with TracerProvider().get_tracer("shop").start_as_current_span("checkout") as span:
     try:
         raise PermissionError("the ledger is read-only")

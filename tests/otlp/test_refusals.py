@@ -56,6 +56,8 @@ def test_each_cause_over_http_is_listed_and_logged_once_without_a_token(world, c
         assert logged.count("sender_refused") == len(listed)
         for secret in (wrong, TOKEN):
             assert secret not in logged + json.dumps(listed)
+        metrics = ask(server.url, "/metrics", token=TOKEN).body.decode()
+        assert 'swallowtail_otlp_refusals_total{reason="token"} 4' in metrics
 
 
 def test_the_wrong_protocol_names_the_right_port(world):

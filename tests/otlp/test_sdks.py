@@ -8,13 +8,21 @@ from pathlib import Path
 import pytest
 
 from tests.support import program, wait_for
+from tests.support.grpc_calls import served_with_grpc
 
 HERE = Path(__file__).parent
 
 
+@pytest.fixture
+def server(world):
+    with served_with_grpc(world) as running:
+        yield running
+
+
 def emit(world, server, *command, **more):
+    grpc_url = f"http://127.0.0.1:{server.grpc_port}"
     settings = {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": server.url,
+        "OTEL_EXPORTER_OTLP_ENDPOINT": grpc_url if command[-1] == "grpc" else server.url,
         "OTEL_RESOURCE_ATTRIBUTES": "host.name=web-9,service.name=shop,service.version=4.2",
         "PATH": os.environ["PATH"],
     }
@@ -32,14 +40,15 @@ def emit(world, server, *command, **more):
     return event, done.stdout
 
 
-def test_python(world, server):
-    command = [sys.executable, "-P", HERE / "emit.py"]
+@pytest.mark.parametrize("exporter", ["http", "grpc"])
+def test_python(world, server, exporter):
+    command = [sys.executable, "-P", HERE / "emit.py", exporter]
     event, trace = emit(world, server, *command, OTEL_EXPORTER_OTLP_COMPRESSION="gzip")
     assert event["error_type"] == "PermissionError"
     assert event["fields"]["trace_id"] == trace.strip()
 
 
-@pytest.mark.parametrize("exporter", ["http", "proto"])
+@pytest.mark.parametrize("exporter", ["http", "proto", "grpc"])
 def test_javascript(world, server, exporter):
     node = program("node")
     if not (HERE / "javascript" / "node_modules").exists():

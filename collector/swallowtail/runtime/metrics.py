@@ -15,6 +15,7 @@ from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.metric_series import Deployment, EventSeries
 from swallowtail.sources.files.rotation.names import service_name
 from swallowtail.sources.otlp.intake import Intake
+from swallowtail.sources.otlp.refusals import RefusalLog
 from swallowtail.sources.otlp.source import OtlpSource
 from swallowtail.store import alert_queries, metric_totals, outgoing, queries
 from swallowtail.store.rows import Rows
@@ -50,6 +51,7 @@ METRICS = (
     Metric("notifications", "counter", "", ("outcome",), "Notifications delivered or abandoned."),
     Metric("otlp.requests", "counter", "", ("status",), "Answers given to OTLP exports."),
     Metric("otlp.records", "counter", "", ("outcome",), "Records received, duplicate or rejected."),
+    Metric("otlp.refusals", "counter", "", ("reason",), "Times that a sender was turned away."),
     Metric("otlp.queue", "gauge", "", (), "Records that are waiting to be stored."),
     Metric("forward.backlog", "gauge", "", (), "Events that are not yet forwarded."),
     Metric("store.size", "gauge", "By", (), "The size of the store on disk."),
@@ -61,7 +63,10 @@ Samples = dict[str, dict[Labels, float]]  # by metric
 class Metrics:
     """Measures every one of `METRICS` when asked, for a scrape or an export."""
 
-    def __init__(self, collector: Collector, otlp_source: OtlpSource, intake: Intake) -> None:
+    def __init__(
+        self, collector: Collector, otlp_source: OtlpSource, intake: Intake, refusals: RefusalLog
+    ) -> None:
+        self._refusals = refusals
         self._collector = collector
         self._otlp_source = otlp_source
         self._intake = intake
@@ -109,6 +114,7 @@ class Metrics:
                 ("duplicate",): self._otlp_source.duplicates,
                 ("rejected",): intake.rejected,
             },
+            "otlp.refusals": {(reason,): n for reason, n in self._refusals.totals.items()},
             "otlp.queue": {(): self._otlp_source.queue.records},
         }
 

@@ -113,7 +113,7 @@ def _serve_senders(
     intake = Intake(otlp_source)
     otlp_routes = OtlpRoutes(otlp_source, intake, lambda: collector.reading_config, guard)
     refusals = RefusalLog(collector.clock, tokens, address, grpc_address)
-    metrics = Metrics(collector, otlp_source, intake)
+    metrics = Metrics(collector, otlp_source, intake, refusals)
     routes = [*otlp_routes.routes, Route("/metrics", scrape)]
     routes += stack.enter_context(pairing(collector, backend))
     app = create_app(backend, token, loopback=is_open, more=routes)

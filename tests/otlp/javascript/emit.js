@@ -1,4 +1,5 @@
-// An application that knows only the OpenTelemetry SDK. Its argument is "http" (JSON) or "proto".
+// An application that knows only the OpenTelemetry SDK. Its argument names the exporter:
+// "http" (JSON), "proto" or "grpc".
 const { OTLPLogExporter } = require(`@opentelemetry/exporter-logs-otlp-${process.argv[2]}`);
 const { detectResources, envDetector } = require("@opentelemetry/resources");
 const { BatchLogRecordProcessor, LoggerProvider } = require("@opentelemetry/sdk-logs");
