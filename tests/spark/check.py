@@ -1,6 +1,6 @@
 """Checks that Spark reads the archive as DuckDB reads the store: `python -m tests.spark.check`.
 
-The statements are those in docs/data.md. PySpark is installed on demand, in its own environment.
+The statements are those in docs/archive.md. PySpark is installed on demand, in its own environment.
 """
 
 import argparse
@@ -57,7 +57,7 @@ WHOLE_IN_DUCKDB = f"SELECT {_PLAIN}, epoch_us(time), epoch_us(received), true FR
 
 
 def documented_statements(archive):
-    page = (ROOT / "docs/data.md").read_text()
+    page = (ROOT / "docs/archive.md").read_text()
     text = "".join(re.findall(r"(?ms)^```sql\n(.*?)^```", page))
     assert DOCUMENTED_LOCATION in text
     return text.replace(DOCUMENTED_LOCATION, str(archive)).split(";")[:-1]

@@ -8,7 +8,8 @@ from swallowtail.config.storage import Archive, Retention
 from swallowtail.config_loader import ConfigFiles
 from swallowtail.storage import event_columns
 
-PAGE = (Path(__file__).parents[2] / "docs/data.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "data.md").read_text() + (DOCS / "archive.md").read_text()
 
 
 @pytest.mark.parametrize("example", re.findall(r"(?ms)^```toml\n(.*?)^```", PAGE))
@@ -29,7 +30,7 @@ def test_each_setting_and_flag_is_named():
 
 
 def test_the_documented_schema_is_the_archives():
-    table = PAGE.partition("### Schema")[2].partition("\n## ")[0]
+    table = PAGE.partition("## Schema")[2].partition("\n## ")[0]
     described = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|.*?\|", table)))
     defined = re.findall(r"(\w+)`? [A-Z]+", re.search(r"(?s)_events \((.*?)\)", PAGE)[1])
     assert described == defined == [*event_columns.schema(archived=True).names, "date"]

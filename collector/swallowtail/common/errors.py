@@ -26,6 +26,14 @@ class NotFoundError(SwallowtailError):
     http_status = 404
 
 
+class ArchiveError(SwallowtailError):
+    """The archive cannot be read or written, or its engine gives no answer."""
+
+
+class QueryError(UsageError):
+    """The SQL that was put to the archive is at fault."""
+
+
 class StoreError(SwallowtailError):
     """The store, or another file of the data folder, cannot be read or written."""
 

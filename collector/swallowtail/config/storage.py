@@ -11,9 +11,12 @@ from pydantic import BeforeValidator, SecretStr, WithJsonSchema, field_validator
 from swallowtail.common.clock import DURATION_PATTERN, parse_duration
 from swallowtail.common.errors import suggest
 from swallowtail.config.registry import Registry
-from swallowtail.config.values import Duration, Section, Url, is_unexpanded
+from swallowtail.config.values import Duration, Section, Url, is_unexpanded, when_unset
 
 _S3 = "s3://"
+_FOR_S3 = {"endpoint", "region", "access_key", "secret_key", "session_token"}
+_SPARK = re.compile(r"sc://([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/(;\w+=[^;\s]+)*)?")
+_TIMEOUT = timedelta(minutes=1)
 
 
 def _lifetime(value: object) -> object:
@@ -73,6 +76,25 @@ class Archive(Section):
     secret_key: SecretStr | None = None
     session_token: SecretStr | None = None
     """For temporary keys."""
+    engine: SecretStr | None = None
+    """A Spark Connect server that answers from the archive, like "sc://host:15002"."""
+    engine_path: str | None = None
+    """The archive's address on Spark's nodes, if it is not the same as here."""
+    timeout: Annotated[Duration, when_unset(_TIMEOUT)] = _TIMEOUT
+    """How long a page or a command waits for its answers from the archive."""
+
+    @property
+    def spark_address(self) -> str | None:
+        """Return the Spark Connect server's address, which may hold a token."""
+        return self.engine.get_secret_value() if self.engine else None
+
+    @property
+    def is_expanded(self) -> bool:
+        """Return whether every `${NAME}` has its value, as only some commands require."""
+        secrets = filter(None, (self.access_key, self.secret_key, self.session_token, self.engine))
+        texts = [each.get_secret_value() for each in secrets]
+        texts += filter(None, (self.path, self.endpoint, self.region, self.engine_path))
+        return not any(map(is_unexpanded, texts))
 
     @property
     def bucket_path(self) -> str | None:
@@ -104,9 +126,21 @@ class Archive(Section):
                 )
         return url
 
+    @field_validator("engine")
+    @classmethod
+    def _is_spark_connect(cls, engine: SecretStr | None) -> SecretStr | None:
+        address = "" if engine is None else engine.get_secret_value()
+        if address and not (_SPARK.fullmatch(address) or is_unexpanded(address)):
+            raise ValueError(
+                'must be a Spark Connect server, like "sc://host:15002". Leave it out for DuckDB.'
+            )
+        return engine
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        for_s3 = sorted(self.model_fields_set - {"path", "every"})
+        if self.engine_path and self.engine is None:
+            raise ValueError('"engine_path" is for Spark. Remove it, or add "engine".')
+        for_s3 = sorted(self.model_fields_set & _FOR_S3)
         if for_s3 and not (self.bucket_path or is_unexpanded(self.path)):
             raise ValueError(f'"{for_s3[0]}" is for S3. Remove it, or start "path" with "s3://".')
         keys = (self.access_key, self.secret_key)

@@ -13,6 +13,7 @@ from swallowtail.common.logs import log
 from swallowtail.config import Config
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.outages import Outage
+from swallowtail.runtime.tidier import Tidier
 from swallowtail.storage import retention, staging
 from swallowtail.storage.recovery.inspection import StoreInspector
 
@@ -133,7 +134,7 @@ class Maintenance:
 
 @contextmanager
 def maintaining(collector: Collector) -> Iterator[None]:
-    """Run the collector's maintenance on a thread of its own during the block."""
+    """Run the collector's maintenance on threads of its own during the block."""
     maintenance = Maintenance(collector)
 
     def repeat() -> None:
@@ -144,8 +145,12 @@ def maintaining(collector: Collector) -> Iterator[None]:
 
     thread = threading.Thread(target=repeat, name="maintenance", daemon=True)
     thread.start()
+    tidier = Tidier(collector, maintenance.stop)
+    tidying = threading.Thread(target=tidier.run, name="archive-tidying", daemon=True)
+    tidying.start()
     try:
         yield
     finally:
         maintenance.stop.set()
+        tidying.join(_STOP_TIMEOUT)
         thread.join(_STOP_TIMEOUT)  # work that is cut short is safe, as it is in a crash

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow
-from pyarrow import compute
 
-from swallowtail.config.registry import Registry
 from swallowtail.model import arrays
 from swallowtail.model.blocks import SCHEMA, table_of
 from swallowtail.model.events import EVENT_FIELDS
 
+if TYPE_CHECKING:  # the archive's own processes need only the schema, and start sooner this way
+    from swallowtail.config.registry import Registry
+
+# Not public, but history needs them: for coverage, for collateral, and to count a pair once.
+_ARCHIVED_TOO = ("feed", "contention", "unstamped")
 _ZONED_TIME = pyarrow.timestamp("us", "UTC")
 _REGISTRY = pyarrow.schema([(name, "string") for name in ("tag", "domain", "owner", "store")])
 
@@ -20,7 +23,7 @@ _REGISTRY = pyarrow.schema([(name, "string") for name in ("tag", "domain", "owne
 def schema(*, archived: bool) -> Any:
     """Return the columns: the event's public fields, its domain and owner, and its store's id.
 
-    Each keeps its place from one release to the next, so a new field of the event comes last.
+    A new field of the event follows the older ones. The archive's are read by name.
     """
     columns = []
     for column in SCHEMA:
@@ -33,16 +36,20 @@ def schema(*, archived: bool) -> Any:
             columns.append(_REGISTRY.field("owner"))
             if archived:
                 columns.append(_REGISTRY.field("store"))
+    if archived:
+        columns += map(SCHEMA.field, _ARCHIVED_TOO)
     return pyarrow.schema(columns)
 
 
 def published(
-    batches: Iterable[Any], registry: Registry, store: str | None = None
+    batches: Iterable[Any], registry: "Registry", store: str | None = None
 ) -> Iterator[Any]:
     """Yield batches of stored events with the domain and owner that the registry gives them.
 
     The archive passes `store`, the id of the store that they come from.
     """
+    from pyarrow import compute
+
     shape = schema(archived=store is not None)
     for batch in batches:
         tags = batch["tag"].unique().drop_null().to_pylist()
@@ -67,7 +74,7 @@ def _retyped(column: Any, *, old: Any, new: Any) -> Any:
     return column.with_type(new) if column.type == old else column
 
 
-def _registry_entries(tags: list[str], registry: Registry, store: str | None) -> Any:
+def _registry_entries(tags: list[str], registry: "Registry", store: str | None) -> Any:
     """Return the tags' entries as an Arrow batch. Its first row is for events with no tag.
 
     `store` is a column here because turning a Python value into an Arrow one imports pandas.

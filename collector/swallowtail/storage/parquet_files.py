@@ -19,7 +19,8 @@ def write_parquet(path: Path, batches: Iterator[Any]) -> int:
 
     first = next(batches)
     rows = 0
-    with parquet.ParquetWriter(path, first.schema, compression="zstd") as writer:
+    options = {"compression": "zstd", "write_page_checksum": True}
+    with parquet.ParquetWriter(path, first.schema, **options) as writer:
         for group in row_groups(chain([first], batches)):
             require_room(path.parent)
             writer.write_table(group)

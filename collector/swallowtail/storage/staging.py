@@ -53,7 +53,7 @@ def taken(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def scratch(data: Path) -> Iterator[Path]:
+def scratch(data: Path | None) -> Iterator[Path]:
     """Yield a new folder for this process's own use, and then remove it."""
     with staged(data) as folder:
         pass

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from swallowtail.store import queries
-from swallowtail.store.arrow_batches import event_batches
+from swallowtail.store.arrow_batches import batches, event_batches
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.rows import Rows, as_json
 from swallowtail.store.tables import EXPIRED
@@ -65,6 +65,29 @@ def first_after(rows: Rows, id: int) -> int | None:
     """Return the lowest id of a stored event that is above this one."""
     first: int | None = rows.value("SELECT min(id) FROM events WHERE id > ?", id)
     return first
+
+
+def first_arrival_after(rows: Rows, id: int) -> datetime | None:
+    """Return when the earliest of the events above this id was received."""
+    first: datetime | None = rows.value("SELECT min(received) FROM events WHERE id > ?", id)
+    return first
+
+
+def active_hours(rows: Rows) -> dict[str, int]:
+    """Return the number of rows that `activity` has for each month, such as "2026-05"."""
+    sql = "SELECT date_trunc('month', hour), count(*) FROM activity GROUP BY ALL"
+    return {month.isoformat()[:7]: count for month, count in rows.tuples(sql)}
+
+
+def activity(rows: Rows, store: str, month: str) -> Iterator[Any]:
+    """Yield the hours of one month in which each source wrote, as Arrow batches."""
+    return batches(
+        rows,
+        "SELECT DISTINCT ? AS store, feed, hour FROM activity "
+        "WHERE date_trunc('month', hour) = ?::DATE",
+        store,
+        f"{month}-01",
+    )
 
 
 def days(rows: Rows, ids: IdRange) -> list[date]:

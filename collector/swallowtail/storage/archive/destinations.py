@@ -3,17 +3,34 @@
 import os
 import shutil
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from pydantic import SecretStr
-
-from swallowtail.common.atomic_write import atomic_write, sync_folder
+from swallowtail.common.atomic_write import atomic_write, move_into_place, sync_folder
 from swallowtail.common.data_folder import PRIVATE_FILES
-from swallowtail.config import Config
-from swallowtail.config.storage import Archive
+from swallowtail.common.errors import ArchiveError
+
+if TYPE_CHECKING:  # the archive's own processes start sooner without the configuration's code
+    from pydantic import SecretStr
+
+    from swallowtail.config import Config
+    from swallowtail.config.storage import Archive
 
 _COPY_BUFFER = 1 << 20
+_OWN_FOLDERS = ("date=", "_")
+
+
+class Stamp(NamedTuple):
+    """What changes when a file does."""
+
+    size: int
+    modified_ns: int
+
+
+Listing = dict[str, Stamp]
 
 
 class ArchiveDestination(Protocol):
@@ -22,16 +39,62 @@ class ArchiveDestination(Protocol):
     Names are relative, like "date=2026-05-04/x.parquet". Every failure is an `OSError`.
     """
 
-    def put(self, name: str, source: Path) -> None: ...
+    root: str
+    filesystem: Any  # Arrow's, or None for this machine's
 
-    def names(self, partition: str) -> list[str]: ...
+    def put(self, name: str, source: Path, draft: str | None = None) -> None:
+        """Write a file. Where others may write the same name, `draft` is unique to the writer."""
+
+    def listing(self, folder: str = "") -> Listing:
+        """Return the files in and under a folder."""
 
     def open(self, name: str) -> Any: ...
 
-    def remove(self, name: str) -> None: ...
+    def move(self, name: str, new_name: str) -> None: ...
+
+    def remove(self, *names: str) -> None:
+        """Remove those of these files that exist."""
 
 
-def name_of(config: Config, archive: Archive) -> str:
+@dataclass(frozen=True)
+class Location:
+    """Where an archive is, in a form that can be handed to another process."""
+
+    name: str
+    root: str  # a folder, or a bucket and a prefix
+    umask: int = 0o077  # the user's own; a collector and its children run under a narrower one
+    is_bucket: bool = False
+    endpoint: str | None = None
+    region: str | None = None
+    access_key: str | None = field(default=None, repr=False)
+    secret_key: str | None = field(default=None, repr=False)
+    session_token: str | None = field(default=None, repr=False)
+
+    def open(self) -> ArchiveDestination:
+        if self.is_bucket:
+            return BucketDestination(self)
+        return FolderDestination(Path(self.root), self.umask)
+
+    def error(self, cause: object) -> ArchiveError:
+        """Return an error that shows none of the keys, since a server may quote the request."""
+        text = " ".join(str(cause).split())
+        for secret in (self.session_token, self.secret_key, self.access_key):
+            if secret:
+                text = text.replace(secret, "***")
+        return ArchiveError(f"{self.name}: {text}")
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Turn a failure to read or write the archive into an `ArchiveError`."""
+        from pyarrow import ArrowException
+
+        try:
+            yield
+        except (OSError, ArrowException) as error:
+            raise self.error(error) from None
+
+
+def name_of(config: "Config", archive: "Archive") -> str:
     """Return the destination's name. It holds no credential, so it may be logged and stored."""
     if archive.bucket_path is None:
         return str(config.path(archive.path))
@@ -40,71 +103,100 @@ def name_of(config: Config, archive: Archive) -> str:
     return f"s3://{archive.bucket_path}"
 
 
-def open_destination(config: Config, archive: Archive) -> ArchiveDestination:
-    if archive.bucket_path:
-        return BucketDestination(archive)
-    return FolderDestination(config.path(archive.path))
-
-
-def without_credentials(text: str, archive: Archive) -> str:
-    """Remove the archive's keys from an error's text, since a server may quote the request."""
-    for secret in (archive.session_token, archive.secret_key, archive.access_key):
-        if secret:
-            text = text.replace(secret.get_secret_value(), "***")
-    return text
+def location_of(config: "Config", archive: "Archive") -> Location:
+    name = name_of(config, archive)
+    if archive.bucket_path is None:
+        return Location(name, str(config.path(archive.path).absolute()), PRIVATE_FILES.usual_umask)
+    return Location(
+        name,
+        archive.bucket_path,
+        is_bucket=True,
+        endpoint=archive.endpoint,
+        region=archive.region,
+        access_key=_revealed(archive.access_key),
+        secret_key=_revealed(archive.secret_key),
+        session_token=_revealed(archive.session_token),
+    )
 
 
 class FolderDestination:
     """An archive in a folder on this machine, or on a mounted share."""
 
-    def __init__(self, root: Path) -> None:
+    filesystem = None
+
+    def __init__(self, root: Path, umask: int) -> None:
+        self._umask = umask
+        self.root = str(root)
         self._root = root
 
-    def put(self, name: str, source: Path) -> None:
+    def put(self, name: str, source: Path, draft: str | None = None) -> None:
         path = self._root / name
         self._root.mkdir(0o700, parents=True, exist_ok=True)
         # Whoever opens the archive's folder to others means to share its files, too.
-        shared = self._root.stat().st_mode & ~PRIVATE_FILES.usual_umask
-        if not path.parent.exists():
-            path.parent.mkdir(exist_ok=True)
-            path.parent.chmod(stat.S_IMODE(shared) | 0o700)
+        shared = self._root.stat().st_mode & ~self._umask
+        for folder in reversed(Path(name).parents[:-1]):
+            with suppress(FileExistsError):  # domain: info - an earlier write has made it
+                (self._root / folder).mkdir()
+                (self._root / folder).chmod(stat.S_IMODE(shared) | 0o700)
+                sync_folder((self._root / folder).parent)
         mode = (shared & 0o066) | 0o600
         # The draft's name is fixed, so that the retry after a crash leaves none behind.
-        with source.open("rb") as file, atomic_write(path, mode=mode, draft_name=path.stem) as out:
+        draft = draft or path.stem
+        with source.open("rb") as file, atomic_write(path, mode=mode, draft_name=draft) as out:
             shutil.copyfileobj(file, out, _COPY_BUFFER)
-        sync_folder(self._root)
 
-    def names(self, partition: str) -> list[str]:
-        folder = self._root / partition
-        if not folder.exists():
-            return []
-        return [f"{partition}/{name}" for name in os.listdir(folder)]
+    def listing(self, folder: str = "") -> Listing:
+        try:
+            entries = list(os.scandir(self._root / folder))
+        except FileNotFoundError:  # domain: info - nothing has been written there
+            return {}
+        files = {}
+        for entry in entries:
+            name = f"{folder}/{entry.name}".lstrip("/")
+            if not name.startswith(_OWN_FOLDERS):
+                continue  # such as `lost+found`, which cannot be read
+            if entry.is_dir():
+                files.update(self.listing(name))
+                continue
+            with suppress(FileNotFoundError):  # domain: info - it has just been removed
+                found = entry.stat()
+                files[name] = Stamp(found.st_size, found.st_mtime_ns)
+        return files
 
     def open(self, name: str) -> Any:
         return (self._root / name).open("rb")
 
-    def remove(self, name: str) -> None:
-        (self._root / name).unlink()
+    def move(self, name: str, new_name: str) -> None:
+        move_into_place(self._root / name, self._root / new_name)
         sync_folder((self._root / name).parent)
+
+    def remove(self, *names: str) -> None:
+        folders = set()
+        for name in names:
+            with suppress(FileNotFoundError):  # domain: info - another collector was quicker
+                (self._root / name).unlink()
+                folders.add((self._root / name).parent)
+        for folder in folders:
+            sync_folder(folder)
 
 
 class BucketDestination:
     """An archive in S3, or in storage that speaks its protocol."""
 
-    def __init__(self, archive: Archive) -> None:
-        if archive.access_key:
+    def __init__(self, location: Location) -> None:
+        if location.access_key:
             # Without this, the AWS library asks the instance's metadata service all the same.
             os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
         from pyarrow import fs  # it loads the AWS library, which a folder does not need
 
         self._selector = fs.FileSelector
-        scheme, _, host = (archive.endpoint or "https://").rstrip("/").partition("://")
-        self._root = archive.bucket_path
-        self._s3 = fs.S3FileSystem(
-            access_key=_revealed(archive.access_key),
-            secret_key=_revealed(archive.secret_key),
-            session_token=_revealed(archive.session_token),
-            region=archive.region,
+        scheme, _, host = (location.endpoint or "https://").rstrip("/").partition("://")
+        self.root = location.root
+        self.filesystem = fs.S3FileSystem(
+            access_key=location.access_key,
+            secret_key=location.secret_key,
+            session_token=location.session_token,
+            region=location.region,
             scheme=scheme.lower(),
             endpoint_override=host or None,
             connect_timeout=5,
@@ -113,11 +205,12 @@ class BucketDestination:
             allow_delayed_open=True,  # a small file is then one request
         )
 
-    def put(self, name: str, source: Path) -> None:
+    def put(self, name: str, source: Path, draft: str | None = None) -> None:
         # Arrow cannot abort an upload, and completes it even after an error. So an upload is of
         # a finished file, and counts only once the bucket holds all of it.
+        key = self._key(name)
         try:
-            with source.open("rb") as file, self._s3.open_output_stream(self._key(name)) as out:
+            with source.open("rb") as file, self.filesystem.open_output_stream(key, None) as out:
                 shutil.copyfileobj(file, out, _COPY_BUFFER)
         except OSError:
             self._keep_if_whole(name, source)
@@ -127,26 +220,35 @@ class BucketDestination:
 
     def _keep_if_whole(self, name: str, source: Path) -> bool:
         """Return whether the bucket holds all of an upload, and remove it if it holds a part."""
-        size = self._s3.get_file_info(self._key(name)).size
+        size = self.filesystem.get_file_info(self._key(name)).size
         if size == source.stat().st_size:
             return True
         if size is not None:
             self.remove(name)  # a part of a file would fail every query of its day
         return False
 
-    def names(self, partition: str) -> list[str]:
-        files = self._s3.get_file_info(self._selector(self._key(partition), allow_not_found=True))
-        return [f"{partition}/{each.base_name}" for each in files]
+    def listing(self, folder: str = "") -> Listing:
+        selector = self._selector(self._key(folder), allow_not_found=True, recursive=True)
+        return {
+            each.path.removeprefix(f"{self.root}/"): Stamp(each.size, each.mtime_ns or 0)
+            for each in self.filesystem.get_file_info(selector)
+            if each.is_file
+        }
 
     def open(self, name: str) -> Any:
-        return self._s3.open_input_file(self._key(name))
+        return self.filesystem.open_input_file(self._key(name))
 
-    def remove(self, name: str) -> None:
-        self._s3.delete_file(self._key(name))
+    def move(self, name: str, new_name: str) -> None:
+        self.filesystem.move(self._key(name), self._key(new_name))
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            with suppress(FileNotFoundError):  # domain: info - another collector was quicker
+                self.filesystem.delete_file(self._key(name))
 
     def _key(self, name: str) -> str:
-        return f"{self._root}/{name}"
+        return f"{self.root}/{name}".rstrip("/")
 
 
-def _revealed(secret: SecretStr | None) -> str | None:
+def _revealed(secret: "SecretStr | None") -> str | None:
     return secret.get_secret_value() if secret else None

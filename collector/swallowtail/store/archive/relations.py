@@ -1,0 +1,184 @@
+"""Declares the archive's relations, in SQL that DuckDB and Spark both understand.
+
+A rollup's file holds the answer to the same query that stands in for it while it is missing.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import pyarrow
+
+from swallowtail.model.issues import OVERFLOW
+from swallowtail.store.archive.engine import SQL_TYPES, TIME
+
+_DATE = ("date", pyarrow.date32())
+_FINGERPRINT = (
+    f"CASE WHEN NOT failure THEN NULL WHEN issue = '{OVERFLOW}' THEN 'overflow' "
+    "ELSE fingerprint END"
+)
+_DIMENSIONS = (
+    *("store", "tag", "fingerprint", "issue", "host", "service"),
+    *("version", "environment", "feed", "corruption"),
+)
+_SAMPLED = ("tag", "message", "error_type", "error", "traceback", "origin", "site")
+
+
+class Rollup(NamedTuple):
+    """A summary of events. In its query, `{events}` stands for them."""
+
+    schema: Any
+    query: str
+
+    def of(self, events: str) -> str:
+        return self.query.replace("{events}", events)
+
+
+def _texts(names: Iterable[str]) -> list[tuple[str, Any]]:
+    return [(name, pyarrow.string()) for name in names]
+
+
+def _counts(*, by_hour: bool) -> Rollup:
+    period = [_DATE]
+    keys = ["date"]
+    if by_hour:
+        period.append(("hour", TIME))
+        keys.append("date_trunc('hour', time) AS hour")
+    for name in _DIMENSIONS:
+        keys.append(f"{_FINGERPRINT} AS fingerprint" if name == "fingerprint" else name)
+    schema = pyarrow.schema(
+        [
+            *period,
+            *_texts(_DIMENSIONS),
+            ("failure", pyarrow.bool_()),
+            *((name, pyarrow.int64()) for name in ("events", "failures", "records")),
+            *((name, TIME) for name in ("first_seen", "last_seen", "last_failure")),
+        ]
+    )
+    grouped = ", ".join(schema.names[: len(keys) + 1])
+    query = f"""
+        SELECT {grouped}, CAST(sum(weight) AS BIGINT) AS events,
+            CAST(sum(CASE WHEN failure THEN weight ELSE 0 END) AS BIGINT) AS failures,
+            count(*) AS records, min(time) AS first_seen, max(time) AS last_seen,
+            max(CASE WHEN failure THEN time END) AS last_failure
+        FROM (SELECT {", ".join(keys)}, failure, weight, time FROM {{events}}) keyed
+        GROUP BY {grouped}
+    """
+    return Rollup(schema, query)
+
+
+def _samples() -> Rollup:
+    keys = [_DATE, *_texts(["store", "issue", "fingerprint", "level"])]
+    schema = pyarrow.schema([*keys, ("time", TIME), *_texts(_SAMPLED)])
+    # The texts are joined afterwards, so that they need not be sorted.
+    query = f"""
+        SELECT date, store, issue, {_FINGERPRINT} AS fingerprint, level, time,
+            {", ".join(_SAMPLED)}
+        FROM {{events}} whole SEMI JOIN (
+            SELECT store, id FROM (
+                SELECT store, id, row_number() OVER (
+                    PARTITION BY date, store, issue, {_FINGERPRINT}, level
+                    ORDER BY time DESC, id DESC
+                ) AS age
+                FROM {{events}} WHERE failure AND weight > 0
+            ) aged WHERE age = 1
+        ) latest USING (store, id)
+    """
+    return Rollup(schema, query)
+
+
+ROLLUPS = {"hourly": _counts(by_hour=True), "daily": _counts(by_hour=False), "samples": _samples()}
+REPEATS = pyarrow.schema([("store", pyarrow.string()), ("id", pyarrow.int64())])
+ACTIVITY = pyarrow.schema([*_texts(["store", "feed"]), ("hour", TIME)])
+
+# A record from a log is known by its place, since its text may have grown on one collector only.
+# One of the two may have read it after a rotation. Any other record is known by its text.
+_RECORD = """
+    md5(concat_ws(chr(31), host, service, CASE WHEN line > 0
+        THEN concat_ws(chr(31), CAST(line AS STRING),
+            regexp_replace(source, '([.-][0-9]+)*([.](gz|bz2|xz|zst))?$', ''))
+        ELSE concat_ws(chr(31), message, coalesce(error_type, ''), coalesce(error, ''), fields)
+    END))
+"""
+# A record with no time of its own got another on each collector, unless a shipper gave it one.
+# Such copies are compared within a run in which none is over five minutes from the next.
+_COPIES = """
+WITH copies AS (
+    SELECT store, id, time, source, {pair} AS pair, {is_standby} AS is_standby,
+        {record} AS record,
+        length(message) + length(coalesce(error, '')) + length(coalesce(traceback, '')) AS size,
+        coalesce(unstamped AND feed NOT LIKE 'ship:%', false) AS has_no_time
+    FROM {events}
+), placed AS (
+    SELECT store, id, source, pair, is_standby, record, size, time AS moment
+    FROM copies WHERE NOT has_no_time
+    UNION ALL
+    SELECT store, id, source, pair, is_standby, record, size,
+        max(CASE WHEN previous IS NULL OR time > previous + INTERVAL 5 MINUTES THEN time END)
+            OVER (PARTITION BY pair, record ORDER BY time) AS moment
+    FROM (
+        SELECT *, lag(time) OVER (
+            PARTITION BY pair, record, CAST(time AS DATE) ORDER BY time
+        ) AS previous
+        FROM copies WHERE has_no_time
+    ) spaced
+), numbered AS (
+    SELECT *, row_number() OVER (
+        PARTITION BY pair, record, moment, store ORDER BY source, id
+    ) AS occurrence
+    FROM placed
+)
+SELECT store, id,
+    row_number() OVER (
+        PARTITION BY pair, record, moment, occurrence ORDER BY size DESC, is_standby, store
+    ) > 1 AS is_repeat,
+    min(is_standby) OVER (PARTITION BY pair, record, moment, occurrence) AS is_only_on_standby
+FROM numbered
+"""
+
+
+def copies(events: str, pairs: Mapping[str, str], standbys: Collection[str]) -> str:
+    """Return a query that says of each event whether it repeats one in another store of its pair.
+
+    A store's third identical record is matched with the other's third, so identical records from
+    one source still count separately. The fullest copy is the one that is no repeat.
+    """
+    cases = " ".join(f"WHEN '{store}' THEN '{pair}'" for store, pair in pairs.items())
+    listed = "', '".join(standbys)  # a store's name is hexadecimal
+    return _COPIES.format(
+        events=events,
+        record=_RECORD,
+        pair=f"CASE store {cases} ELSE store END",
+        is_standby=f"store IN ('{listed}')",
+    )
+
+
+def repeats(copies: str) -> str:
+    return f"SELECT store, id FROM ({copies}) compared WHERE is_repeat"
+
+
+def only_on_standby(events: str, schema: Any, copies: str, store: str) -> str:
+    """Return a query for a standby's events that no primary has archived."""
+    return (
+        f"SELECT {', '.join(schema.names)} FROM {events} SEMI JOIN (SELECT store, id FROM {copies} "
+        f"WHERE is_only_on_standby AND NOT is_repeat AND store = '{store}') own USING (store, id)"
+    )
+
+
+def dated(events: str, schema: Any, repeats: str | None = None) -> str:
+    """Return a query for events with their day, leaving out any that are repeats."""
+    query = f"SELECT {', '.join(schema.names)}, CAST(time AS DATE) AS date FROM {events}"
+    if repeats:
+        query += f" ANTI JOIN ({repeats}) repeats USING (store, id)"
+    return query
+
+
+def whole(table: str) -> str:
+    return f"SELECT * FROM {table}"
+
+
+def union(queries: list[str], schema: Any) -> str:
+    """Return a query for the rows of all these, which has its columns even if there is none."""
+    if queries:
+        return " UNION ALL ".join(f"({query})" for query in queries)
+    columns = [f"CAST(NULL AS {SQL_TYPES[each.type]}) AS {each.name}" for each in schema]
+    return f"SELECT {', '.join(columns)} WHERE false"
