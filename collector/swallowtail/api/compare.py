@@ -73,7 +73,9 @@ def _compare_periods(backend: Backend, rows: Rows, params: CompareParams) -> Com
     return Comparison(
         baseline=baseline,
         candidate=candidate,
-        issues=compare_queries.issues(rows, issue_news.of_period(late_events, early_events, now)),
+        issues=compare_queries.issues(
+            rows, issue_news.of_period(rows, late_events, early_events, now)
+        ),
         environment=params.environment,
         unplaced=environment_queries.unplaced_failures(rows, late_events),
         ahead=range_counts.ahead(rows, late_events, now),
@@ -108,7 +110,7 @@ def _compare_releases(
     newer = [new_version]
     if old_version in known:
         newer += known[known.index(old_version) + 1 :]
-    news = issue_news.of_release(candidate_events, old_version, newer, now)
+    news = issue_news.of_release(rows, candidate_events, old_version, newer, now)
     unversioned = unplaced = 0
     if candidate.since and candidate.until:
         running = Period(candidate.since, just_after(candidate.until))

@@ -1,5 +1,6 @@
 """An issue, its timeline, and what one batch shows of it."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -8,9 +9,11 @@ from msgspec import Struct, field
 from swallowtail.model.events import Event, Origin
 
 OVERFLOW = "I0"  # the id of the issue that stands for the failures that there was no room for
+ARCHIVED_OVERFLOW = "H0"  # the same, of all the stores in the archive
 MAX_NAMES = 50  # services, or environments, that one issue lists
 MAX_FINGERPRINTS = 100  # of one issue, apart from merges
 MAX_ISSUES = 60_000  # caches are this large, so that they serve however many issues are failing
+_ARCHIVED_ID = re.compile(f"{ARCHIVED_OVERFLOW}|H[0-9A-F]{{12}}")
 
 IssueState = Literal["open", "resolved", "muted"]
 IssueSort = Literal["attention", "last_seen", "first_seen", "count"]
@@ -23,6 +26,11 @@ IssueChange = Literal[
     "grew",  # a failure that was counted has more of its trace
     "withdrawn",  # the failure behind its last change has proved to be another issue's
 ]
+
+
+def is_archived(id: str) -> bool:
+    """Return whether an id is one that the archive gives an issue. No store has such an id."""
+    return _ARCHIVED_ID.fullmatch(id) is not None
 
 
 class Resolution(Struct):

@@ -39,7 +39,7 @@ class Search:
     """A phrase to look for."""
 
     phrase: str
-    pattern: str  # for RE2, which DuckDB also uses
+    pattern: str  # for RE2, which DuckDB also uses, and for a text in lower case
     words: tuple[str, ...]  # each is in any text that matches, letter for letter
 
     @classmethod
@@ -58,12 +58,17 @@ class Search:
     def finds(self, *texts: str | None) -> bool:
         """Return whether the phrase is in these texts, read one after another."""
         joined = " ".join(filter(None, texts))
-        return re2.search(self.pattern, _well_formed(joined)) is not None
+        return re2.search(self.pattern, _lower(_well_formed(joined))) is not None
 
 
 def _well_formed(text: str) -> str:
     """Replace lone surrogates, which RE2 cannot take."""
     return text.encode(errors="replace").decode()
+
+
+def _lower(text: str) -> str:
+    """Return a text in lower case as DuckDB gives it, where "İ" stays one character."""
+    return text.replace("İ", "i").lower()
 
 
 def _pattern(piece: re.Match[str]) -> str:
@@ -80,7 +85,7 @@ def _pattern(piece: re.Match[str]) -> str:
         case "control":
             return _raw_or_in_json(text)
         case _:
-            return _STANDS_FOR.get(text) or str(re2.escape(text))
+            return _STANDS_FOR.get(text) or str(re2.escape(_lower(text)))
 
 
 def _raw_or_in_json(character: str) -> str:

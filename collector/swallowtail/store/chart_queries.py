@@ -11,12 +11,13 @@ from swallowtail.model.answers.ranges import Facets, ReleaseMark, SplitShare
 from swallowtail.model.bars import HOUR, BarRange, whole_hour
 from swallowtail.model.marker_tags import MARKER_KEY
 from swallowtail.store import range_counts
+from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.rows import Rows
 from swallowtail.store.sql import Sql, all_of
 
 _SUBJECT_KEY = "coalesce(tag, issue)"
-_SPLITS = ("host", "service", "environment", "version")
+_SPLITS: tuple[Key, ...] = ("host", "service", "environment", "version")
 _MOST_RELEASES = 12
 _MOST_FACETS = 1000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -77,9 +78,9 @@ def by_domain(
     if previous:
         if window.step < HOUR:  # longer bars of the period before make do with whole hours
             cuts += [cut - window.span for cut in cuts]
-        counted, values = _with_period_before(window, filter, cuts)
+        counted, values = _with_period_before(rows, window, filter, ["tag"], cuts)
     else:
-        counted, values = range_counts.subquery(filter, cuts)
+        counted, values = range_counts.subquery(rows, filter, ["tag"], cuts)
         counted = f"(SELECT *, false AS is_before, 0 AS comparable FROM {counted})"
     return rows.load(
         DomainBar,
@@ -89,7 +90,7 @@ def by_domain(
             sum(comparable)::BIGINT AS comparable, sum(records)::BIGINT AS records
         FROM (
             SELECT tag, is_before, {_bar_of(window, "shifted")} AS bar, sum(events) AS events,
-                sum(failures) AS failures, sum(comparable) AS comparable, count(*) AS records
+                sum(failures) AS failures, sum(comparable) AS comparable, sum(records) AS records
             FROM (SELECT *, if(is_before, time + ?, time) AS shifted FROM {counted}) GROUP BY ALL
         ) LEFT JOIN (SELECT unnest(?::VARCHAR[]) AS key, unnest(?::VARCHAR[]) AS domain)
             ON key = if(list_contains(?::VARCHAR[], tag), tag, {MARKER_KEY})
@@ -107,7 +108,7 @@ def top_subjects(
     rows: Rows, window: BarRange, filter: EventFilter, limit: int
 ) -> list[SubjectTotals]:
     """Return the subjects that failed most."""
-    counted, values = _with_period_before(window, filter, [])
+    counted, values = _with_period_before(rows, window, filter, ["tag", "issue"], [])
     return rows.load(
         SubjectTotals,
         f"SELECT {_SUBJECT_KEY} AS key, any_value(tag) AS tag, count(*) OVER () AS out_of, "
@@ -125,7 +126,7 @@ def failures_by_bar(
     failures = {key: [0] * window.bars for key in keys}
     if not failures:
         return failures
-    counted, values = range_counts.subquery(filter, window.edges[1:-1])
+    counted, values = range_counts.subquery(rows, filter, ["tag", "issue"], window.edges[1:-1])
     sql = (
         f"SELECT {_SUBJECT_KEY} AS key, {_bar_of(window, 'time')} AS bar, "
         f"sum(failures)::BIGINT AS failures FROM {counted} "
@@ -138,7 +139,7 @@ def failures_by_bar(
 
 def splits(rows: Rows, filter: EventFilter) -> dict[str, list[SplitShare]]:
     """Return events and failures by each of `_SPLITS`, most failures first."""
-    counted, values = range_counts.subquery(filter)
+    counted, values = range_counts.subquery(rows, filter, _SPLITS)
     columns = ", ".join(_SPLITS)
     cases = " ".join(f"WHEN grouping({column}) = 0 THEN '{column}'" for column in _SPLITS)
     sql = (
@@ -154,7 +155,7 @@ def splits(rows: Rows, filter: EventFilter) -> dict[str, list[SplitShare]]:
 
 
 def lifetime(rows: Rows, filter: EventFilter) -> SubjectLifetime:
-    counted, values = range_counts.subquery(filter.at_any_time())
+    counted, values = range_counts.subquery(rows, filter.at_any_time(), [])
     sql = f"SELECT min(time) AS first_seen, max(last_failure) AS last_failure FROM {counted}"
     (found,) = rows.load(SubjectLifetime, sql, *values)
     return found
@@ -167,13 +168,15 @@ def releases(
 
     A service's first version is where its logs begin, so it is no release.
     """
-    in_place = EventFilter(host=filter.host, environment=filter.environment).where()
+    place = EventFilter(host=filter.host, environment=filter.environment)
+    hourly = range_counts.rollup(rows, place, ["service", "version"])
+    in_place = place.where()
     shown = EventFilter(version=filter.version, since=window.since, until=window.until).where()
     latest_first = rows.load(
         ReleaseMark,
         f"""
         SELECT version, min(time) AS time FROM (
-            SELECT version, min(first_seen) AS time FROM hourly
+            SELECT version, min(first_seen) AS time FROM {hourly}
             WHERE version IS NOT NULL AND {in_place.text}
                 AND service IN (SELECT unnest(?::VARCHAR[]))
             GROUP BY service, version
@@ -189,18 +192,21 @@ def releases(
 
 def reaches_period_before(rows: Rows, window: BarRange) -> bool:
     """Return whether the logs reach back through the period before, to within one bar."""
-    first: datetime | None = rows.value("SELECT min(first_seen) FROM hourly")
+    hourly = range_counts.rollup(rows, EventFilter(), [])
+    first: datetime | None = rows.value(f"SELECT min(first_seen) FROM {hourly}")
     return first is not None and first <= window.since - window.span + window.step
 
 
 def facets(rows: Rows, window: BarRange) -> Facets:
     """Return the tags, hosts, services and environments that were seen in the range."""
-    in_range = EventFilter(since=whole_hour(window.since), until=window.until).where("hour")
+    hours = EventFilter(since=whole_hour(window.since), until=window.until)
+    hourly = range_counts.rollup(rows, hours, ["tag", "host", "service", "environment"])
+    in_range = hours.where("hour")
     return Facets(
-        tag=names_in(rows, "hourly", "tag", in_range),
-        host=names_in(rows, "hourly", "host", in_range),
-        service=names_in(rows, "hourly", "service", in_range),
-        environment=names_in(rows, "hourly", "environment", in_range),
+        tag=names_in(rows, hourly, "tag", in_range),
+        host=names_in(rows, hourly, "host", in_range),
+        service=names_in(rows, hourly, "service", in_range),
+        environment=names_in(rows, hourly, "environment", in_range),
     )
 
 
@@ -228,7 +234,9 @@ def _bar_of(window: BarRange, column: str) -> str:
     return f"(CASE {' '.join(cases)} ELSE {window.bars - 1} END)"
 
 
-def _with_period_before(window: BarRange, filter: EventFilter, cuts: list[datetime]) -> Sql:
+def _with_period_before(
+    rows: Rows, window: BarRange, filter: EventFilter, by: list[Key], cuts: list[datetime]
+) -> Sql:
     """Return the subquery for the range and an equal one before it, with two more columns.
 
     `is_before` tells them apart. `comparable` is the failures of the period before, cut off as far
@@ -236,7 +244,7 @@ def _with_period_before(window: BarRange, filter: EventFilter, cuts: list[dateti
     """
     reached = window.end - window.span
     both = replace(filter, since=window.since - window.span)
-    counted, values = range_counts.subquery(both, [window.since, reached, *cuts])
+    counted, values = range_counts.subquery(rows, both, by, [window.since, reached, *cuts])
     sql = (
         f"(SELECT *, time < ? AS is_before, if(time < ?, failures, 0) AS comparable FROM {counted})"
     )

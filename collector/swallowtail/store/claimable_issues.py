@@ -23,6 +23,7 @@ class AlikeIssues(Struct):
 
 def alike_issues(rows: Rows) -> list[AlikeIssues]:
     """Return every surviving issue, in far fewer groups."""
+    rows.describe_issues()
     return rows.load(
         AlikeIssues,
         "SELECT list(id) AS ids, tag, whole.services, whole.environments, "

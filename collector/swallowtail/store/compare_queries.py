@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from swallowtail.model.answers.comparison import ComparedIssue, ReleaseRun, ServiceCount
 from swallowtail.store import range_counts
+from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.rows import Rows
 from swallowtail.store.sql import Sql
@@ -14,7 +15,7 @@ _RELEASE_RUNS = """
 WITH hours AS (
     SELECT host, service, version, hour, min(first_seen) AS first, max(last_seen) AS last,
         list(DISTINCT feed) AS feeds
-    FROM hourly WHERE version IS NOT NULL AND {where} GROUP BY ALL
+    FROM {hourly} WHERE version IS NOT NULL AND {where} GROUP BY ALL
 ), numbered AS (
     SELECT *, dense_rank() OVER (PARTITION BY host, service ORDER BY hour)
         - row_number() OVER (PARTITION BY host, service, version ORDER BY hour) AS run_number
@@ -37,7 +38,8 @@ class WorstHours(Struct):
 
 def by_service(rows: Rows, filter: EventFilter) -> list[ServiceCount]:
     """Return each tag's counts in each service."""
-    counted, values = range_counts.subquery(filter)
+    keys: list[Key] = ["tag", "service", "version", "feed", "environment"]
+    counted, values = range_counts.subquery(rows, filter, keys)
     sql = f"""
         SELECT coalesce(tag, '') AS key, service, sum(events)::BIGINT AS events,
             sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds,
@@ -50,12 +52,15 @@ def by_service(rows: Rows, filter: EventFilter) -> list[ServiceCount]:
 
 def issues(rows: Rows, news: Sql) -> list[ComparedIssue]:
     """Return the issues of a query from `issue_news`, less those that go on from the baseline."""
+    if rows.archive:
+        sql = f"SELECT id FROM ({news.text}) WHERE news IS NOT NULL"
+        rows.describe_issues([id for (id,) in rows.tuples(sql, *news.values)])
     return rows.load(ComparedIssue, f"FROM ({news.text}) WHERE news IS NOT NULL", *news.values)
 
 
 def worst_hours(rows: Rows, filter: EventFilter) -> list[WorstHours]:
     """Return each tag's worst two hours. It takes two, because a burst may span an hour's turn."""
-    counted, values = range_counts.subquery(filter)
+    counted, values = range_counts.subquery(rows, filter, ["tag"], each_hour=True)
     sql = f"""
         SELECT key, max(pair)::BIGINT AS failures, arg_max(hour, (pair, hour)) AS hour FROM (
             SELECT key, hour, sum(failures) OVER (
@@ -73,4 +78,6 @@ def worst_hours(rows: Rows, filter: EventFilter) -> list[WorstHours]:
 def release_runs(rows: Rows, filter: EventFilter) -> list[ReleaseRun]:
     """Return every run of a release on a host, oldest first. A rollback starts another run."""
     where, values = filter.where("hour")
-    return rows.load(ReleaseRun, _RELEASE_RUNS.format(where=where), *values)
+    keys: list[Key] = ["host", "service", "version", "feed"]
+    hourly = range_counts.rollup(rows, filter, keys, each_hour=True)
+    return rows.load(ReleaseRun, _RELEASE_RUNS.format(hourly=hourly, where=where), *values)

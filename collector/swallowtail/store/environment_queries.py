@@ -9,7 +9,7 @@ from swallowtail.store.rows import Rows
 
 def named(rows: Rows, filter: EventFilter) -> list[str]:
     """Return the environments that these events name."""
-    counted, values = range_counts.subquery(filter)
+    counted, values = range_counts.subquery(rows, filter, ["environment"])
     sql = f"SELECT DISTINCT environment FROM {counted} WHERE environment IS NOT NULL ORDER BY 1"
     return [name for (name,) in rows.tuples(sql, *values)]
 
@@ -18,12 +18,14 @@ def unplaced_failures(rows: Rows, filter: EventFilter) -> int:
     """Return the failures that the filter leaves out only because they name no environment."""
     if not filter.environment:
         return 0
-    counted, values = range_counts.subquery(replace(filter, environment=None))
+    anywhere = replace(filter, environment=None)
+    counted, values = range_counts.subquery(rows, anywhere, ["environment"])
     sql = f"SELECT coalesce(sum(failures), 0) FROM {counted} WHERE environment IS NULL"
     return int(rows.value(sql, *values))
 
 
 def of_feeds(rows: Rows) -> dict[str, list[str]]:
     """Return the environments that each feed has ever carried, if it has carried any."""
-    sql = "SELECT feed, list(DISTINCT environment) FROM hourly WHERE environment <> '' GROUP BY 1"
-    return dict(rows.tuples(sql))
+    hourly = range_counts.rollup(rows, EventFilter(), ["feed", "environment"])
+    sql = f"SELECT feed, list(DISTINCT environment) FROM {hourly} WHERE environment <> ''"
+    return dict(rows.tuples(f"{sql} GROUP BY 1"))

@@ -13,10 +13,7 @@ from swallowtail.store.specimens import OF_SPECIMEN
 from swallowtail.store.sql import Sql, all_of
 
 FURTHEST_ZONE = timedelta(hours=27)  # a wrong time zone is off by 26 hours at most
-_AMONG = (
-    "(list_contains(?::VARCHAR[], tag) "
-    f"OR (contains(tag, '#') AND list_contains(?::VARCHAR[], {MARKER_KEY})))"
-)
+_AMONG = f"(array_contains(?, tag) OR (contains(tag, '#') AND array_contains(?, {MARKER_KEY})))"
 
 
 def trusted_until(now: datetime) -> datetime:
@@ -70,6 +67,8 @@ class EventFilter:
     among: list[str] | None = None  # tags, and keys of markers; a domain is looked up as these
     not_among: list[str] | None = None
     tagged: bool | None = None
+    versioned: bool | None = None
+    traced: bool = False
 
     @property
     def needs_events(self) -> bool:
@@ -78,6 +77,7 @@ class EventFilter:
             self.id is not None
             or self.failure is False
             or self.search
+            or self.traced
             or self.corruption
             or self.engine
             or self.database
@@ -94,7 +94,10 @@ class EventFilter:
         return replace(self, since=None, until=None, horizon=None)
 
     def where(self, time: str = "time") -> Sql:
-        """Return the SQL test. `time` names the column that the range is of."""
+        """Return the SQL test. `time` names the column that the range is of.
+
+        But for the tests of `issue` and `specimen`, it is also valid on Spark.
+        """
         candidates: dict[str, object] = {
             "id = ?": self.id,
             "tag = ?": self.tag,
@@ -113,6 +116,8 @@ class EventFilter:
             f"{time} >= ?": self.since,
             f"{time} < ?": self.until,
             "(tag IS NOT NULL) = ?": self.tagged,
+            "(version IS NOT NULL) = ?": self.versioned,
+            "(origin IS NOT NULL) = ?": self.traced or None,
             "(corruption IS NOT NULL) = ?": self.corruption or None,
             "corruption = ?": self.engine,
             OF_SPECIMEN: self.specimen,
@@ -120,10 +125,11 @@ class EventFilter:
         tests = [
             Sql(test, [value]) for test, value in candidates.items() if value not in (None, "")
         ]
+        # No tag is empty, and a list needs a member to have a type.
         if self.among is not None:
-            tests.append(Sql(_AMONG, [self.among] * 2))
+            tests.append(Sql(_AMONG, [["", *self.among]] * 2))
         if self.not_among is not None:
-            tests.append(Sql(f"NOT {_AMONG}", [self.not_among] * 2))
+            tests.append(Sql(f"NOT {_AMONG}", [["", *self.not_among]] * 2))
         if self.horizon:
             tests.append(Sql(f"({time} < ? OR received >= ?)", list(self.horizon)))
         if self.search:

@@ -11,7 +11,10 @@ from swallowtail.store.sql import placeholders
 
 def top_issues(rows: Rows, filter: EventFilter, limit: int) -> list[IssueSummary]:
     """Return the issues that failed most among the events that the filter selects."""
-    counted, values = range_counts.subquery(filter)
+    counted, values = range_counts.subquery(rows, filter, ["issue"])
+    if rows.archive:
+        sql = f"SELECT issue FROM {counted} GROUP BY issue ORDER BY sum(failures) DESC, issue"
+        rows.describe_issues([id for (id,) in rows.tuples(f"{sql} LIMIT {limit:d}", *values)])
     return rows.load(
         IssueSummary,
         f"""

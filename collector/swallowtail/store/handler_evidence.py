@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from swallowtail.model.events import Origin
-from swallowtail.store import range_counts
+from swallowtail.store import queries, range_counts
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.merged_issues import with_survivors
 from swallowtail.store.rows import Rows, as_json
@@ -89,7 +89,7 @@ class Stratum(Struct, gc=False):
 
 def strata(rows: Rows, filter: EventFilter) -> list[Stratum]:
     """Return how much is stored of each issue, and of each site that only counts."""
-    events, values = _events(filter)
+    events, values = _events(rows, filter)
     return rows.load(
         Stratum,
         f"SELECT {_STRATUM} AS key, failure, count(*) AS events, sum(weight)::BIGINT AS weight, "
@@ -104,7 +104,7 @@ def variants(
     """Return the groups of events, from an even sample of any stratum that is over its share."""
     if not stored:
         return []
-    events, values = _events(filter)
+    events, values = _events(rows, filter)
     share = _even_share([each.events for each in stored], limits.events)
     sizes = [{"key": each.key, "size": each.events, "latest": each.latest} for each in stored]
     sql = f"""
@@ -124,19 +124,20 @@ def variants(
         LIMIT {max(limits.groups, len(stored)):d}
     """
     chosen = rows.tuples(sql, as_json(sizes), *values)
-    return _with_texts(rows, chosen)
+    return _with_texts(rows, queries.latest_of_each(rows, filter), chosen)
 
 
 def issue_totals(rows: Rows, filter: EventFilter) -> dict[str, int]:
     """Return each issue's failures. They come from the rollup, which outlives the events."""
-    counted, values = range_counts.subquery(replace(filter, failure=True))
+    counted, values = range_counts.subquery(rows, replace(filter, failure=True), ["issue"])
     sql = f"SELECT issue, sum(failures)::BIGINT FROM {counted} WHERE issue IS NOT NULL GROUP BY 1"
     return dict(rows.tuples(sql, *values))
 
 
 def described(rows: Rows, filter: EventFilter, ids: Collection[str]) -> list[IssueTotal]:
     """Return these issues' failures, with what each issue keeps of its events."""
-    counted, values = range_counts.subquery(replace(filter, failure=True))
+    rows.describe_issues(ids)
+    counted, values = range_counts.subquery(rows, replace(filter, failure=True), ["issue"])
     sql = f"""
         SELECT id, summed.failures, summed.last_seen, title, tag, error_type, site, origin,
             is_overflow AS is_mixed
@@ -148,10 +149,11 @@ def described(rows: Rows, filter: EventFilter, ids: Collection[str]) -> list[Iss
     return rows.load(IssueTotal, sql, *values, as_json(list(ids)))
 
 
-def _events(filter: EventFilter) -> Sql:
+def _events(rows: Rows, filter: EventFilter) -> Sql:
     # A record that only repeats another has no weight.
     where, values = all_of(filter.where(), Sql("(failure OR site IS NOT NULL) AND weight > 0", []))
-    return Sql(with_survivors(f"(FROM events WHERE {where})"), values)
+    events = queries.latest_of_each(rows, filter)
+    return Sql(with_survivors(f"(FROM {events} WHERE {where})"), values)
 
 
 def _even_share(sizes: list[int], budget: int) -> int:
@@ -164,7 +166,7 @@ def _even_share(sizes: list[int], budget: int) -> int:
     return max(sizes)
 
 
-def _with_texts(rows: Rows, chosen: list[tuple[int, int, datetime]]) -> list[Variant]:
+def _with_texts(rows: Rows, events: str, chosen: list[tuple[int, int, datetime]]) -> list[Variant]:
     """Return the groups, each with the texts of the event whose id it has."""
     groups = [{"id": id, "count": count, "last_seen": seen} for id, count, seen in chosen]
     shape = '[{"id": "BIGINT", "count": "BIGINT", "last_seen": "TIMESTAMP"}]'
@@ -174,7 +176,7 @@ def _with_texts(rows: Rows, chosen: list[tuple[int, int, datetime]]) -> list[Var
             right(coalesce(traceback, fields ->> '/handled/traceback'), {_LONGEST_TRACE:d})
                 AS traceback,
             site, fields ->> '/swallowed_by' AS swallowed_by, {_CALLER} AS caller
-        FROM {with_survivors("events")}
+        FROM {with_survivors(events)}
         JOIN (SELECT unnest(from_json(?, '{shape}'), max_depth := 2)) USING (id)
     """
     return rows.load(Variant, sql, as_json(groups))

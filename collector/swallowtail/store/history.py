@@ -51,12 +51,13 @@ class StoredHistory:
         return events_of(self._rows, config, tags, after_id=after_id, last_id=last_id, since=since)
 
     def active_hours(self, since: datetime) -> dict[str, list[int]]:
+        rows = self._rows
+        tables = [rows.archive.activity(since)] if rows.archive else ["hourly", "activity"]
+        hours = (f"SELECT DISTINCT feed, hour FROM {table} WHERE hour >= $1" for table in tables)
         return dict(
-            self._rows.tuples(
-                "SELECT feed, list(epoch_ms(hour) // 3600000 ORDER BY hour) FROM ("
-                "SELECT feed, hour FROM hourly WHERE hour >= ? UNION "
-                "SELECT feed, hour FROM activity WHERE hour >= ?) GROUP BY feed",
-                since,
+            rows.tuples(
+                "SELECT feed, list(epoch_ms(hour) // 3600000 ORDER BY hour) "
+                f"FROM ({' UNION '.join(hours)}) GROUP BY feed",
                 since,
             )
         )

@@ -8,7 +8,7 @@ from swallowtail.model.issues import MAX_NAMES, IssueState
 from swallowtail.store import range_counts
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.merged_issues import with_survivors
-from swallowtail.store.rows import as_json
+from swallowtail.store.rows import Rows, as_json
 from swallowtail.store.sql import AMONG, Sql, all_of
 
 _LATELY = 48  # hours of the rollup that are read to tell which issues are rising
@@ -20,7 +20,8 @@ _RISES = ((2, 4), (24, 2))
 # One row for each surviving issue, with its members' failures, and with only what lists sort by.
 _WHOLE = """
 SELECT own.id, own.title, own.tag, own.assignee, own.origin, own.opened_at, own.seen_at,
-    own.regressed_at, coalesce(try_cast(own.id[2:] AS BIGINT), 0) AS number,
+    own.regressed_at,
+    coalesce(try_cast(replace(own.id, 'H', 'H0x')[2:] AS BIGINT), 0) AS number,
     if((own.mute ->> 'until')::TIMESTAMP <= ?, 'open', own.state) AS state,
     own.count + coalesce(members.count, 0) AS count,
     least(own.first_seen, members.first_seen) AS first_seen,
@@ -62,12 +63,14 @@ class IssueFilter:
     until: datetime | None = None
     new_since: datetime | None = None  # its first failure was no earlier
 
-    def selected(self, now: datetime, *, with_rising: bool) -> Sql:
+    def selected(self, rows: Rows, now: datetime, *, with_rising: bool) -> Sql:
         """Return a query for these issues. `is_rising` reads the rollup, so it is optional."""
+        if self.text:
+            rows.describe_issues()
         issues = Sql(f"({_WHOLE})", [now])
         if with_rising or self.rising:
-            issues = _with_rising(issues, now)
-        where = all_of(*self._own_tests(), *self._failure_tests())
+            issues = _with_rising(rows, issues, now)
+        where = all_of(*self._own_tests(), *self._failure_tests(rows))
         return Sql(f"FROM {issues.text} WHERE {where.text}", [*issues.values, *where.values])
 
     def _own_tests(self) -> list[Sql]:
@@ -100,7 +103,7 @@ class IssueFilter:
             tests.append(Sql(_ANY_PART.format(holds), [self.fingerprint] * 3))
         return tests
 
-    def _failure_tests(self) -> list[Sql]:
+    def _failure_tests(self, rows: Rows) -> list[Sql]:
         """Return the test that one failure has had all of the service, host, time and the rest."""
         if not (self.host or self.version or self.until):
             listed = {"service": self.service, "environment": self.environment}
@@ -119,9 +122,10 @@ class IssueFilter:
         if not (self.since or self.until):
             # Merges are followed afterwards, for a few issues and not for each row of the rollup.
             where = replace(failures, failure=None).where("hour")
-            failed = f"id IN (SELECT issue FROM hourly WHERE {where.text} AND failures > 0)"
+            hourly = range_counts.rollup(rows, failures, ["issue"])
+            failed = f"id IN (SELECT issue FROM {hourly} WHERE {where.text} AND failures > 0)"
             return [Sql(_ANY_PART.format(failed), where.values)]
-        counted, values = range_counts.subquery(failures)
+        counted, values = range_counts.subquery(rows, failures, ["issue"])
         return [Sql(f"id IN (SELECT issue FROM {counted} WHERE failures > 0)", values)]
 
 
@@ -132,14 +136,16 @@ def _lists(column: str, value: str) -> Sql:
     return Sql(_ANY_PART.format(f"list_contains({column}s, ?) OR id IN ({unlisted})"), [value] * 2)
 
 
-def _with_rising(issues: Sql, now: datetime) -> Sql:
+def _with_rising(rows: Rows, issues: Sql, now: datetime) -> Sql:
     """Add the column `is_rising`: the issue has lately failed far more than is usual for it."""
     this_hour = whole_hour(now)
     sums = ["sum(failures) AS lately"]
     sums += [f"sum(if(age < {hours}, failures, 0)) AS last_{hours}" for hours, _ in _RISES]
+    lately = EventFilter(since=this_hour - _LATELY * HOUR, until=this_hour + HOUR, failure=True)
+    hourly = range_counts.rollup(rows, lately, ["issue"], each_hour=True)
     of_each = (
         f"(SELECT issue, {', '.join(sums)} FROM (SELECT issue, failures, "
-        "date_diff('hour', hour, ?) AS age FROM hourly WHERE hour > ? AND hour <= ?) "
+        f"date_diff('hour', hour, ?) AS age FROM {hourly} WHERE hour > ? AND hour <= ?) "
         "GROUP BY issue)"
     )
     of_survivors = (

@@ -7,9 +7,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from swallowtail.store import range_counts
+from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.merged_issues import with_survivors
-from swallowtail.store.rows import as_json
+from swallowtail.store.rows import Rows, as_json
 from swallowtail.store.sql import AMONG, Sql, all_of, joined
 
 # A record with no version, such as an uncaught crash, is of the release that its service last named
@@ -17,10 +18,13 @@ from swallowtail.store.sql import AMONG, Sql, all_of, joined
 _WITH_RELEASES = """(
 SELECT failed.* REPLACE (coalesce(failed.version, named.version) AS version),
     failed.first_seen AS time
-FROM (FROM hourly WHERE failures > 0) failed ASOF LEFT JOIN (
+FROM (
+    FROM {versioned} WHERE failures > 0 AND version IS NOT NULL UNION ALL
+    FROM {unversioned} WHERE failures > 0 AND version IS NULL
+) failed ASOF LEFT JOIN (
     SELECT host, service, version, unnest([coalesce(environment, ''), '']) AS place,
         min(first_seen) AS first_seen
-    FROM hourly WHERE version IS NOT NULL GROUP BY host, service, version, environment, hour
+    FROM {named} WHERE version IS NOT NULL GROUP BY host, service, version, environment, hour
 ) named ON failed.host = named.host AND failed.service = named.service
     AND coalesce(failed.environment, '') = named.place AND failed.first_seen >= named.first_seen
 )"""
@@ -68,24 +72,28 @@ FROM (
 TAG_OF_PARTS = "arg_min(tag, (merged_into IS NOT NULL, id))"
 
 
-def of_period(candidate: EventFilter, baseline: EventFilter | None, now: datetime) -> Sql:
+def of_period(
+    rows: Rows, candidate: EventFilter, baseline: EventFilter | None, now: datetime
+) -> Sql:
     """Return a query with a row for each issue that failed in a period, and its `news`."""
     ends = [candidate.since, baseline.until if baseline else None]
     earlier = EventFilter(service=candidate.service, until=min(filter(None, ends)))
     pasts = {"earlier": earlier}
     if baseline:
         pasts["baseline"] = replace(baseline, host=None, environment=None)
-    sides = [_side("candidate", range_counts.subquery(candidate))]
+    keys: list[Key] = ["issue", "version", "environment"]
+    sides = [_side("candidate", range_counts.subquery(rows, candidate, keys))]
     for name, past in pasts.items():
-        sides.append(_side(name, range_counts.subquery(past), _may_be_in(candidate.environment)))
+        counted = range_counts.subquery(rows, past, keys)
+        sides.append(_side(name, counted, _may_be_in(candidate.environment)))
     return _news(sides, now)
 
 
 def of_release(
-    candidate: EventFilter, baseline: str | None, newer: list[str], now: datetime
+    rows: Rows, candidate: EventFilter, baseline: str | None, newer: list[str], now: datetime
 ) -> Sql:
     """Return the same for a release. `newer` is it, and the others that followed the baseline."""
-    counted = Sql(with_survivors(_WITH_RELEASES), [])
+    counted = Sql(with_survivors(_with_releases(rows, candidate.service)), [])
     scope = all_of(
         EventFilter(service=candidate.service).where(), _may_be_in(candidate.environment)
     )
@@ -96,6 +104,19 @@ def of_release(
         _side("earlier", counted, scope, is_earlier),
     ]
     return _news(sides, now)
+
+
+def _with_releases(rows: Rows, service: str | None) -> str:
+    """Return the rollup's failures, each with its release."""
+    keys: list[Key] = ["host", "service", "version", "environment"]
+    named = EventFilter(service=service, versioned=True)
+    versioned = replace(named, failure=True)
+    unversioned = replace(versioned, versioned=False)
+    return _WITH_RELEASES.format(
+        versioned=range_counts.rollup(rows, versioned, [*keys, "issue"]),
+        unversioned=range_counts.rollup(rows, unversioned, [*keys, "issue"], each_hour=True),
+        named=range_counts.rollup(rows, named, keys, each_hour=True),
+    )
 
 
 def _may_be_in(environment: str | None) -> Sql:

@@ -1,5 +1,6 @@
 """Queries for issues. Each counts a merged issue under its survivor."""
 
+import dataclasses
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -20,12 +21,12 @@ from swallowtail.model.issues import (
     ListedIssue,
     Split,
 )
-from swallowtail.store import queries
+from swallowtail.store import queries, range_counts
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.issue_filter import IssueFilter
 from swallowtail.store.merged_issues import OF_ISSUE
 from swallowtail.store.rows import Rows, as_json, aware
-from swallowtail.store.sql import AMONG, Sql, all_of
+from swallowtail.store.sql import AMONG
 
 SplitBy = Literal["environment", "service", "version", "host"]
 
@@ -56,7 +57,7 @@ def issues(
     offset: int = 0,
 ) -> list[ListedIssue]:
     """Return one page of issues."""
-    selected, values = filter.selected(now, with_rising=True)
+    selected, values = filter.selected(rows, now, with_rising=True)
     are_rising = dict(
         rows.tuples(
             f"SELECT id, is_rising {selected} ORDER BY {_ORDERS[sort]}, number DESC "
@@ -73,13 +74,13 @@ def issues(
 
 def count(rows: Rows, filter: IssueFilter, now: datetime) -> int:
     """Return how many issues the filter selects. It is quicker than `counts`."""
-    selected, values = filter.selected(now, with_rising=False)
+    selected, values = filter.selected(rows, now, with_rising=False)
     return int(rows.value(f"SELECT count(*) {selected}", *values))
 
 
 def counts(rows: Rows, filter: IssueFilter, now: datetime) -> IssueCounts:
     """Return how many of each sort the filter selects."""
-    selected, values = filter.selected(now, with_rising=True)
+    selected, values = filter.selected(rows, now, with_rising=True)
     (found,) = rows.load(
         IssueCounts,
         "SELECT count(*) AS total, count(*) FILTER (state = 'open') AS open, "
@@ -133,8 +134,10 @@ def sparklines(
 ) -> dict[str, list[int]]:
     """Return each issue's failures between one edge and the next. The edges are whole hours."""
     bars = {id: [0] * (len(edges) - 1) for id in ids}
+    shown = EventFilter(since=edges[0], until=edges[-1], failure=True)
+    hourly = range_counts.rollup(rows, shown, ["issue", "environment"], each_hour=True)
     found = rows.tuples(
-        "SELECT survivor, hour, sum(failures) FROM hourly JOIN ("
+        f"SELECT survivor, hour, sum(failures) FROM {hourly} JOIN ("
         "SELECT id, coalesce(merged_into, id) AS survivor FROM issues "
         f"WHERE coalesce(merged_into, id) {AMONG}) ON id = issue "
         "WHERE hour >= ? AND hour < ? AND (? IS NULL OR environment = ?) GROUP BY ALL",
@@ -153,10 +156,11 @@ def splits(rows: Rows, id: str, limit: int = 10) -> dict[SplitBy, list[Split]]:
     """Return the hosts, and the like, on which the issue has failed most, expired events too."""
     columns = get_args(SplitBy)
     which = " ".join(f"WHEN grouping({column}) = 0 THEN '{column}'" for column in columns)
+    hourly = range_counts.rollup(rows, EventFilter(issue=id), columns)
     found = rows.tuples(
         f"SELECT CASE {which} END AS split, coalesce({', '.join(columns)}) AS value, "
         "sum(failures) AS count, max(last_seen) "
-        f"FROM hourly WHERE {OF_ISSUE} GROUP BY GROUPING SETS ({', '.join(columns)}) "
+        f"FROM {hourly} WHERE {OF_ISSUE} GROUP BY GROUPING SETS ({', '.join(columns)}) "
         f"QUALIFY row_number() OVER (PARTITION BY split ORDER BY count DESC, value) <= {limit:d} "
         "ORDER BY count DESC, value",
         id,
@@ -191,23 +195,34 @@ def _event_at_end(rows: Rows, id: str, end: Literal["min", "max"], seen: str) ->
     )
     if moment is None:
         return None
-    near = Sql("time BETWEEN ? AND ?", [aware(moment) - HOUR, aware(moment) + HOUR])
-    attempts = [near, all_of()]
+    anywhere = EventFilter(issue=id)
+    near = dataclasses.replace(anywhere, since=aware(moment) - HOUR, until=aware(moment) + HOUR)
+    attempts = [near, anywhere]
     if has_trace:
         # A crash's other lines, such as the access log's, say far less than the one with its trace.
-        traced = Sql("origin IS NOT NULL", [])
-        attempts = [all_of(near, traced), traced, *attempts]
-    for test, values in attempts:
-        # The id is found first, so that only one row's texts are read.
-        sql = f"SELECT arg_{end}(id, (time, id)) FROM events WHERE {OF_ISSUE} AND {test}"
-        event = rows.value(sql, id, *values)
-        if event is not None:
-            return queries.events(rows, EventFilter(id=event), limit=1)[0]
+        attempts = [*(dataclasses.replace(each, traced=True) for each in attempts), *attempts]
+    for filter in attempts:
+        found = _one_event(rows, filter, end)
+        if found:
+            return found[0]
     return None
+
+
+def _one_event(rows: Rows, filter: EventFilter, end: Literal["min", "max"]) -> list[Event]:
+    """Return the filter's first or last event, if it has any."""
+    if rows.archive:
+        return queries.events(rows, filter, limit=1, oldest_first=end == "min")
+    # The id is found first, so that only one row's texts are read.
+    where, values = filter.where()
+    id = rows.value(f"SELECT arg_{end}(id, (time, id)) FROM events WHERE {where}", *values)
+    if id is None:
+        return []
+    return queries.events(rows, EventFilter(id=id), limit=1)
 
 
 def _parts(rows: Rows, ids: Collection[str]) -> dict[str, list[Issue]]:
     """Return each of these surviving issues, followed by its members."""
+    rows.describe_issues(ids)
     parts = defaultdict(list)
     for part in rows.load(
         Issue,

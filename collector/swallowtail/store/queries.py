@@ -9,9 +9,12 @@ from swallowtail.model.alerts import Specimen
 from swallowtail.model.events import Event
 from swallowtail.model.outputs import StoreOut
 from swallowtail.model.reading import Cursor, Gap, Ledger, SourceState
+from swallowtail.store import range_counts
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.merged_issues import with_survivors
 from swallowtail.store.rows import Rows
+from swallowtail.store.sql import Sql, all_of
+from swallowtail.store.tables import EXPIRED
 
 
 class ListPosition(NamedTuple):
@@ -19,6 +22,12 @@ class ListPosition(NamedTuple):
 
     time: datetime
     id: int
+
+    def beyond(self, *, oldest_first: bool) -> Sql:
+        """Return the test that an event comes after this one in the list."""
+        sign = ">" if oldest_first else "<"
+        test = f"time {sign}= ? AND (time {sign} ? OR id {sign} ?)"
+        return Sql(test, [self.time, self.time, self.id])
 
 
 class StoredAmount(Struct):
@@ -40,36 +49,72 @@ def events(
 
     `after` is the last event of the page before.
     """
-    where, values = filter.where()
-    beyond, order = (">", "ASC") if oldest_first else ("<", "DESC")
+    in_order = list_order(oldest_first=oldest_first)
+    if rows.archive:
+        page = rows.archive.events(filter, limit, after, oldest_first=oldest_first)
+        return rows.load(Event, f"FROM {page} {in_order}")
+    where = filter.where()
     if after:
-        where += f" AND time {beyond}= ? AND (time {beyond} ? OR id {beyond} ?)"
-        values += [after.time, after.time, after.id]
-    in_order = f"ORDER BY time {order}, id {order}"
-    page = f"(FROM events WHERE {where} {in_order} LIMIT {limit:d})"
-    return rows.load(Event, f"FROM {with_survivors(page)} {in_order}", *values)
+        where = all_of(where, after.beyond(oldest_first=oldest_first))
+    page = f"(FROM events WHERE {where.text} {in_order} LIMIT {limit:d})"
+    return rows.load(Event, f"FROM {with_survivors(page)} {in_order}", *where.values)
+
+
+def list_order(*, oldest_first: bool) -> str:
+    """Return the ORDER BY of a list of events."""
+    return "ORDER BY time, id" if oldest_first else "ORDER BY time DESC, id DESC"
+
+
+def latest_of_each(rows: Rows, filter: EventFilter) -> str:
+    """Return the name of a table of events, for a query that sums up those that are alike.
+
+    The query applies the filter itself. It may tell failures and swallows apart by their issue,
+    fingerprint, tag, level, site and corruption, and read the texts of only the latest of each.
+    """
+    if rows.archive:
+        return rows.archive.latest_events(filter)
+    return "events"
 
 
 def stored_amount(rows: Rows, filter: EventFilter) -> StoredAmount:
-    where, values = filter.where()
+    if rows.archive:
+        counted = Sql(rows.archive.counts(filter, []), [])
+    else:
+        where, values = filter.where()
+        counted = Sql(f"(SELECT 1 AS records, weight AS events FROM events WHERE {where})", values)
     (amount,) = rows.load(
         StoredAmount,
-        "SELECT count(*) AS records, coalesce(sum(weight), 0) AS occurrences "
-        f"FROM events WHERE {where}",
-        *values,
+        "SELECT coalesce(sum(records), 0) AS records, coalesce(sum(events), 0) AS occurrences "
+        f"FROM {counted.text}",
+        *counted.values,
     )
     return amount
 
 
 def count(rows: Rows, filter: EventFilter) -> int:
     """Return how many stored records the filter selects, whatever their weights."""
-    where, values = filter.where()
-    return int(rows.value(f"SELECT count(*) FROM events WHERE {where}", *values))
+    return stored_amount(rows, filter).records
+
+
+def expired(rows: Rows, filter: EventFilter) -> int:
+    """Return how many of the filter's events retention has deleted.
+
+    If their counts cannot tell which the filter would select, it is of all in its range.
+    """
+    if filter.needs_events:
+        filter = EventFilter(since=filter.since, until=filter.until, horizon=filter.horizon)
+    if not rows.value("SELECT count(*) FROM marks WHERE id = ?", EXPIRED):
+        return 0
+    counted, values = range_counts.subquery(rows, filter, [])
+    total = rows.value(f"SELECT coalesce(sum(events), 0) FROM {counted}", *values)
+    return int(total) - stored_amount(rows, filter).occurrences
 
 
 def tag_names(rows: Rows) -> set[str]:
     """Return every tag that has ever been stored."""
-    return {tag for (tag,) in rows.tuples("SELECT DISTINCT tag FROM hourly WHERE tag IS NOT NULL")}
+    hourly = range_counts.rollup(rows, EventFilter(), ["tag"])
+    sql = f"SELECT DISTINCT tag FROM {hourly} WHERE tag IS NOT NULL"
+    return {tag for (tag,) in rows.tuples(sql)}
 
 
 def latest_errors(rows: Rows, tags: list[str]) -> dict[str, str | None]:
@@ -81,6 +126,8 @@ def latest_errors(rows: Rows, tags: list[str]) -> dict[str, str | None]:
 
 
 def specimens(rows: Rows) -> list[Specimen]:
+    if rows.archive:
+        rows.archive.fill_specimens()
     return rows.load(Specimen, "FROM specimens ORDER BY first_seen, host, id")
 
 

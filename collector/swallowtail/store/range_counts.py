@@ -4,7 +4,7 @@ Every total on a page or in a report is a sum over `subquery`, so each agrees wi
 same filter.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from swallowtail.model.bars import whole_hour
 from swallowtail.model.clock_skew import TOLERANCE, ClockSkew
+from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.merged_issues import with_survivors
 from swallowtail.store.rows import Rows
@@ -40,7 +41,7 @@ class _EventsAhead(Struct):
 
 
 def tag_totals(rows: Rows, filter: EventFilter) -> list[TagTotals]:
-    counted, values = subquery(replace(filter, tagged=True))
+    counted, values = subquery(rows, replace(filter, tagged=True), ["tag"])
     return rows.load(
         TagTotals,
         "SELECT tag, sum(events)::BIGINT AS count, sum(failures)::BIGINT AS failures, "
@@ -54,7 +55,7 @@ def ahead(rows: Rows, filter: EventFilter, now: datetime) -> ClockSkew | None:
     since = max(filter.since or now, now + TOLERANCE)
     if filter.until and filter.until <= since:
         return None
-    counted, values = subquery(replace(filter, since=since))
+    counted, values = subquery(rows, replace(filter, since=since), ["host"])
     found = rows.load(
         _EventsAhead,
         "SELECT sum(events)::BIGINT AS events, list_sort(list(DISTINCT host)) AS hosts, "
@@ -67,13 +68,41 @@ def ahead(rows: Rows, filter: EventFilter, now: datetime) -> ClockSkew | None:
     return ClockSkew(totals.events, totals.hosts, (totals.latest - now).total_seconds())
 
 
-def subquery(filter: EventFilter, cuts: Iterable[datetime] = ()) -> Sql:
+def rollup(
+    rows: Rows,
+    filter: EventFilter,
+    by: Collection[Key],
+    cuts: Iterable[datetime] = (),
+    *,
+    each_hour: bool = False,
+) -> str:
+    """Return the name of a table like `hourly`, for a query that applies the filter itself.
+
+    The query may read only the keys `by`, and those that the filter tests. Unless it asks for
+    `each_hour`, a row may sum up all the hours between two `cuts`, under the first of them.
+    """
+    if rows.archive:
+        return rows.archive.counts(filter, by, cuts, each_hour=each_hour)
+    return "hourly"
+
+
+def subquery(
+    rows: Rows,
+    filter: EventFilter,
+    by: Collection[Key],
+    cuts: Iterable[datetime] = (),
+    *,
+    each_hour: bool = False,
+) -> Sql:
     """Return a subquery whose rows add up to the events that `filter` selects.
 
-    Its columns are the rollup's keys, `time`, `last_seen`, `last_failure`, `events` and
-    `failures`. `issue` is the survivor of a merge. A row's events all lie on the same side of
-    each of `cuts` as its `time` does.
+    Its columns are the keys `by`, `time`, `last_seen`, `last_failure`, `events`, `failures` and
+    `records`, which is right only if the filter `needs_events`. `issue` is the survivor of a merge.
+    A row's events all lie on the same side of each of `cuts` as its `time` does, and with
+    `each_hour`, in the same hour.
     """
+    if rows.archive:
+        return Sql(rows.archive.counts(filter, by, cuts, each_hour=each_hour), [])
     if filter.needs_events:
         return _union([_from_events(filter)])
 
@@ -93,7 +122,7 @@ def _from_events(filter: EventFilter, *more_tests: Sql) -> Sql:
     where, values = all_of(filter.where(), *more_tests)
     sql = (
         f"SELECT {_EVENT_KEYS}, time, time AS last_seen, if(failure, time, NULL) AS last_failure, "
-        f"weight AS events, {_FAILURES} AS failures FROM events WHERE {where}"
+        f"weight AS events, {_FAILURES} AS failures, 1 AS records FROM events WHERE {where}"
     )
     return Sql(sql, values)
 
@@ -107,7 +136,8 @@ def _from_rollup(filter: EventFilter, split_hours: list[datetime]) -> Sql:
         where = all_of(where, Sql(f"NOT {is_split.text}", is_split.values))
     sql = (
         f"SELECT {_KEYS}, first_seen AS time, last_seen, last_failure, "
-        f"{_counting_column(filter)} AS events, failures FROM hourly WHERE {where.text}"
+        f"{_counting_column(filter)} AS events, failures, 0 AS records "
+        f"FROM hourly WHERE {where.text}"
     )
     return Sql(sql, where.values)
 
@@ -124,7 +154,8 @@ def _expired(filter: EventFilter, hours: list[datetime]) -> Sql:
     in_range = EventFilter(since=filter.since, until=filter.until).where("min(first_seen)")
     sql = f"""
         SELECT {_KEYS}, min(first_seen), min(first_seen),
-            if(sum(failures) > 0, min(first_seen), NULL), sum(events)::BIGINT, sum(failures)::BIGINT
+            if(sum(failures) > 0, min(first_seen), NULL), sum(events)::BIGINT,
+            sum(failures)::BIGINT, 0
         FROM (
             SELECT hour, {_KEYS}, first_seen, {_counting_column(filter)} AS events, failures
             FROM hourly WHERE {rolled_up.text}

@@ -32,8 +32,11 @@ class FailingIssue(NamedTuple):
 
 def failing(rows: Rows, filter: EventFilter, now: datetime) -> list[FailingIssue]:
     """Return the issues that have failed in a period, the commonest first."""
-    counted, values = range_counts.subquery(filter)
-    news = issue_news.of_period(filter, None, now)
+    counted, values = range_counts.subquery(rows, filter, ["tag", "issue"])
+    if rows.archive:
+        ids = rows.tuples(f"SELECT DISTINCT issue FROM {counted} WHERE failures > 0", *values)
+        rows.describe_issues([id for (id,) in ids])
+    news = issue_news.of_period(rows, filter, None, now)
     sql = f"""
         SELECT key, id, own.failures, state, news, is_mere_warning, is_fresh FROM (
             SELECT coalesce(tag, issue_tag, issue) AS key, issue AS id,
@@ -48,7 +51,7 @@ def by_environment(
     rows: Rows, filter: EventFilter, ids: Collection[str]
 ) -> dict[tuple[str, str], dict[str, int]]:
     """Return, by key and issue, the failures in each named environment, most first."""
-    counted, values = range_counts.subquery(filter)
+    counted, values = range_counts.subquery(rows, filter, ["tag", "issue", "environment"])
     sql = f"""
         SELECT coalesce(tag, issue_tag, issue) AS key, issue, environment, sum(failures) AS total
         FROM {counted} LEFT JOIN {ISSUE_TAGS} USING (issue)

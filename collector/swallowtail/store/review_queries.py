@@ -1,7 +1,7 @@
 """The totals behind `report`. Counts come from the rollups, which outlive events."""
 
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,8 +13,8 @@ from swallowtail.model.answers.review import (
     FollowingRelease,
     RouteTotals,
 )
-from swallowtail.model.bars import HOUR
-from swallowtail.store import range_counts
+from swallowtail.model.bars import DAY, HOUR
+from swallowtail.store import queries, range_counts
 from swallowtail.store.event_filter import FURTHEST_ZONE, EventFilter
 from swallowtail.store.merged_issues import with_survivors
 from swallowtail.store.review_issues import ISSUE_TAGS
@@ -32,13 +32,13 @@ WITH chosen AS (
     SELECT coalesce(tag, issue_tag, issue, '') AS key, issue AS survivor,
         sum(weight)::BIGINT AS failures,
         arg_max(id, (weight > 0, time, id)) AS id  -- an echo says less than the crash itself
-    FROM {with_survivors("(FROM events WHERE failure AND {where})")} {_TAGGED}
+    FROM {with_survivors("(FROM {events} WHERE failure AND {where})")} {_TAGGED}
     WHERE corruption IS NOT NULL OR ? OR issue {AMONG}
     GROUP BY key, issue, corruption ORDER BY failures DESC, id LIMIT {_MOST_EXAMPLES}
 )
 SELECT key, survivor AS issue, failures, time, error_type, left(error, 300) AS error,
     left(message, 300) AS message, origin::JSON AS origin, corruption, contention, source, line
-FROM chosen JOIN events USING (id) ORDER BY failures DESC, id
+FROM chosen JOIN {{events}} USING (id) ORDER BY failures DESC, id
 """
 _HISTORIES = f"""
 WITH days AS (
@@ -47,7 +47,7 @@ WITH days AS (
         least(if(ago BETWEEN -{FURTHEST_ZONE // HOUR} AND 0, 0, floor(ago / 24)), ?)::BIGINT AS age,
         sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds
     FROM (
-        SELECT *, ? - epoch(hour) / 3600 AS ago FROM {with_survivors("hourly")} WHERE {{where}}
+        SELECT *, ? - epoch(hour) / 3600 AS ago FROM {with_survivors("{hourly}")} WHERE {{where}}
     ) {_TAGGED} GROUP BY key, age
 )
 SELECT key, sum(failures)::BIGINT AS failures, list_distinct(flatten(list(feeds))) AS feeds,
@@ -88,7 +88,7 @@ class DistinctError(NamedTuple):
 
 def totals(rows: Rows, filter: EventFilter, issues: Collection[str]) -> list[KeyTotals]:
     """Return each key's totals. The given issues are keys of their own."""
-    counted, values = range_counts.subquery(filter)
+    counted, values = range_counts.subquery(rows, filter, ["tag", "issue", "host"])
     sql = f"""
         SELECT {_KEY} AS key, sum(failures)::BIGINT AS failures, max(last_failure) AS last_failure,
             coalesce(list_sort(list(DISTINCT host) FILTER (failures > 0)), []) AS hosts
@@ -101,28 +101,33 @@ def histories(
     rows: Rows, last_hour: int, days: int, issues: Collection[str], environment: str | None
 ) -> list[KeyHistory]:
     """Return the history of each key ever seen, with so many days up to `last_hour` apart."""
-    where, values = EventFilter(environment=environment).where()
-    sql = _HISTORIES.format(where=where)
+    filter = EventFilter(environment=environment)
+    end = datetime.fromtimestamp(last_hour * 3600, UTC) + HOUR
+    cuts = [end + FURTHEST_ZONE, *(end - age * DAY for age in range(1, days + 1))]
+    hourly = range_counts.rollup(rows, filter, ["tag", "issue", "feed"], cuts)
+    where, values = filter.where()
+    sql = _HISTORIES.format(hourly=hourly, where=where)
     return rows.load(KeyHistory, sql, as_json(list(issues)), days, last_hour, *values, days)
 
 
 def examples(rows: Rows, filter: EventFilter, issues: Collection[str] | None) -> list[ErrorExample]:
     """Return the latest record of these issues, or of all, and of each that shows corruption."""
     where, values = filter.where()
-    sql = _EXAMPLES.format(where=where)
+    sql = _EXAMPLES.format(events=queries.latest_of_each(rows, filter), where=where)
     return rows.load(ErrorExample, sql, *values, issues is None, as_json(list(issues or ())))
 
 
 def distinct_errors(rows: Rows, filter: EventFilter) -> Iterator[DistinctError]:
     """Yield every issue's error. There may be very many, so they are never all in memory."""
     where, values = filter.where()
+    events = queries.latest_of_each(rows, filter)
     sql = f"""
         SELECT survivor, failures, corruption, contention, error_type,
             left(coalesce(nullif(error, ''), message), 300), coalesce(tag, '')
-        FROM events JOIN (
+        FROM {events} JOIN (
             SELECT issue AS survivor, arg_max(id, (weight > 0, id)) AS id,
                 sum(weight)::BIGINT AS failures
-            FROM {with_survivors(f"(FROM events WHERE failure AND {where})")}
+            FROM {with_survivors(f"(FROM {events} WHERE failure AND {where})")}
             GROUP BY tag, issue, corruption, contention
         ) USING (id)
     """
@@ -139,11 +144,13 @@ def alerts_about(rows: Rows, rule: str, issues: Collection[str]) -> list[Alert]:
 
 def following_releases(rows: Rows, environment: str | None) -> list[FollowingRelease]:
     """Return the latest releases that followed another of their service."""
-    where, values = EventFilter(environment=environment).where()
+    filter = EventFilter(environment=environment)
+    hourly = range_counts.rollup(rows, filter, ["service", "version", "host"])
+    where, values = filter.where()
     sql = f"""
         SELECT service, version, min(first_seen) AS first_seen, list(DISTINCT host) AS hosts,
             lag(version) OVER (PARTITION BY service ORDER BY min(first_seen), version) AS follows
-        FROM hourly WHERE version IS NOT NULL AND {where} GROUP BY service, version
+        FROM {hourly} WHERE version IS NOT NULL AND {where} GROUP BY service, version
         QUALIFY follows IS NOT NULL ORDER BY 3 DESC LIMIT 1000
     """
     return rows.load(FollowingRelease, sql, *values)

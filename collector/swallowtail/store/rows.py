@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import msgspec
 from duckdb import DuckDBPyConnection
 
+from swallowtail.store.archive_tables import ArchiveTables
+
 T = TypeVar("T", bound=msgspec.Struct)
 _ROWS_PER_STATEMENT = 4000
 
@@ -34,10 +36,16 @@ def aware(value: Any) -> Any:
 
 
 class Rows:
-    """Runs SQL on one connection. Each `?` in it takes the next value."""
+    """Runs SQL on one connection. Each `?` in it takes the next value.
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
+    With `archive`, the connection is a scratch store's, and the events are in the archive.
+    """
+
+    def __init__(
+        self, connection: DuckDBPyConnection, archive: ArchiveTables | None = None
+    ) -> None:
         self.connection = connection
+        self.archive = archive
         self._structures: dict[str, str] = {}
 
     def run(self, sql: str, *values: object) -> DuckDBPyConnection:
@@ -65,6 +73,14 @@ class Rows:
                 f"and no column for the fields {sorted(fields - columns)}."
             )
         return [msgspec.convert(row, struct) for row in _as_dicts(result)]
+
+    def describe_issues(self, ids: Collection[str] | None = None) -> None:
+        """Make ready to read the titles, errors and places of these issues, or of all.
+
+        The archive works them out from events, so only for the issues that an answer names.
+        """
+        if self.archive:
+            self.archive.describe_issues(ids)
 
     def insert(self, table: str, rows: Sequence[object]) -> None:
         self._write(f"INSERT INTO {table} {self._unpacked(table)}", rows)

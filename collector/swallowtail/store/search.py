@@ -1,4 +1,4 @@
-"""Turns a search into a test on the events table."""
+"""Turns a search into a test on the events table, in the SQL that DuckDB and Spark share."""
 
 from collections.abc import Sequence
 
@@ -52,8 +52,10 @@ def _has_phrase(search: Search) -> Sql:
     plainly = _any_contains(_LIKELIEST, search.phrase)
     columns = ", ".join(_AS_SHOWN.get(column, column) for column in _SHOWN)
     as_shown = f"concat_ws(' ', {columns}, source || ':' || line)"
+    # Spark's patterns ignore case only in ASCII, so both sides are put in lower case.
+    fits = f"regexp_extract(lower({as_shown}), ?, 0) <> ''"
     # DuckDB may reorder an AND, but not a CASE.
-    has_phrase = f"CASE WHEN {plainly.text} THEN true ELSE regexp_matches({as_shown}, ?) END"
+    has_phrase = f"CASE WHEN {plainly.text} THEN true ELSE {fits} END"
     return Sql(
         f"CASE WHEN {has_words.text} THEN {has_phrase} ELSE false END",
         [*has_words.values, *plainly.values, search.pattern],
@@ -63,7 +65,7 @@ def _has_phrase(search: Search) -> Sql:
 def _has_word(word: str, phrase: str) -> Sql:
     columns = [*_SHOWN, "source"]
     if word.isdigit() and f":{word}" in phrase:  # as in "app.log:1042"
-        columns.append("line::VARCHAR")
+        columns.append("CAST(line AS STRING)")
     return _any_contains(columns, word)
 
 

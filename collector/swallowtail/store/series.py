@@ -8,6 +8,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from swallowtail.model.bars import HOUR, whole_hour
+from swallowtail.model.issues import is_archived
 from swallowtail.rules.context import epoch_hour
 from swallowtail.rules.trend.series import (
     FEWEST_FAILURES,
@@ -18,6 +20,8 @@ from swallowtail.rules.trend.series import (
     SeriesScope,
 )
 from swallowtail.store import releases, series_rows
+from swallowtail.store.archive_tables import Key
+from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.rows import Rows, as_json
 
 # Every query takes the start of the history as $1, and the start of what is recent as $2.
@@ -248,6 +252,7 @@ def narrowed(
     rows: Rows, now: datetime, key: str, environment: str | None, scope: SeriesScope
 ) -> FailureSeries | None:
     """Return a key's series within a scope, or None if it has had no event in the history."""
+    _fill_hourly(rows, now, key)
     found = rows.load(
         _SeriesRow,
         _NARROWED,
@@ -279,6 +284,34 @@ def failure_times(
         if found:
             return [(row.first, row.failures) for row in found]
     return []
+
+
+def _fill_hourly(rows: Rows, now: datetime, key: str) -> None:
+    """Give an archive's scratch store as much of the rollup as one key's series is made from.
+
+    That is the key's own hours, and for each place only its events, and when it began and ended.
+    """
+    if not rows.archive:
+        return
+    since = whole_hour(now - HISTORY)
+    keys: list[Key] = ["host", "service", "version", "feed", "environment"]
+    own = (
+        EventFilter(issue=key, since=since)
+        if is_archived(key)
+        else EventFilter(tag=key, since=since)
+    )
+    hours = rows.archive.counts(own, [*keys, "tag", "issue"], each_hour=True)
+    places = rows.archive.counts(EventFilter(), keys, [since + HOUR])
+    columns = f"{', '.join(keys)}, first_seen, last_seen"
+    rows.run(
+        f"""
+        INSERT INTO hourly BY NAME
+        SELECT {columns}, hour, 0 AS events, failures, tag, issue, last_failure FROM {hours}
+        UNION ALL SELECT {columns}, hour, events, 0, NULL, NULL, NULL FROM {places}
+        UNION ALL SELECT {columns}, date_trunc('hour', last_seen), 0, 0, NULL, NULL, NULL
+        FROM {places}
+        """
+    )
 
 
 def _first_parameters(now: datetime) -> tuple[datetime, datetime]:
