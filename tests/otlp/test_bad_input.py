@@ -78,7 +78,7 @@ def test_statuses(world, server):
         elif status != 200:
             assert json.loads(answer.body)["message"]
     assert ask(server.url, "/v1/logs").status == 405
-    assert ask(server.url, "/v1/traces", b"").status == 404
+    assert ask(server.url, "/v1/spans", b"").status == 404
     assert world.events() == []
     assert post(server.url, GOOD).status == 200
     assert len(world.events()) == 1

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from swallowtail.config.registry import Registry
-from swallowtail.issues import echoes, growth, layers, opening, responses
+from swallowtail.issues import echoes, growth, layers, opening, responses, span_echoes
 from swallowtail.issues.bare_names import BareNames
 from swallowtail.issues.failure_groups import GroupedFailures, Novelty
 from swallowtail.issues.failure_rows import Coded, FailureRows, Groups
@@ -44,6 +44,7 @@ class Assignment:
         self._open_events = batch.open_event_ids()
         self._latest = state.derived(_LatestFailures).events
         self._responses = responses.Responses({}, {}, {}, [])
+        self._span_echoes = span_echoes.SpanEchoes({}, [])
         self._stored_echoes: list[int] = []  # ids of failures that this batch shows to be echoes
         self._opened: set[str] = set()
         self._issue_of_row = Coded([], arrays.integers([]))
@@ -65,9 +66,11 @@ class Assignment:
             self._responses = responses.explain(self._state, self._rows, self._now)
             # Like a record without its trace, such a response may yet prove to be a crash's.
             self._open_events.update(self._responses.unexplained)
+            self._span_echoes = span_echoes.find(self._state, self._rows)
             self._issue_of_row = self._find_issues()
         self._rows.set_issues(self._issue_of_row)
-        self._rows.set_echoes(self._responses.echoes | self._echoes_of_layers(registry))
+        of_spans = {row: each.id for row, each in self._span_echoes.counted_by.items()}
+        self._rows.set_echoes(self._responses.echoes | of_spans | self._echoes_of_layers(registry))
         last_rows = range(len(self._rows))[-_NEIGHBOURS:]
         last = self._rows.events(last_rows)
         self._latest.extend(last[row] for row in last_rows)
@@ -88,7 +91,7 @@ class Assignment:
             novelties = np.where(self._rows.among(grown), Novelty.GROWN, Novelty.NEWS)
             if news is not self._batch:
                 novelties[~self._rows.among(news.event_ids())] = Novelty.READ_AGAIN
-            novelties[list(self._responses.explained)] = Novelty.ECHO
+            novelties[self._explained_rows()] = Novelty.ECHO
             tally.add(GroupedFailures(self._rows, self._issue_of_row, novelties, self._open_events))
 
         for head in self._superseded.values():
@@ -102,7 +105,7 @@ class Assignment:
 
         Each is of a crash that is in the batch, and must be given its issue and its weight again.
         """
-        ids = {*self._stored_echoes}
+        ids = {*self._stored_echoes, *self._span_echoes.outdated}
         if len(self._rows):
             ids.update(responses.explained_late(self._state, self._rows, self._now))
         issue_of = {event.id: event.issue for event in self._batch.events}
@@ -118,7 +121,7 @@ class Assignment:
         if not layered:
             return {}
         is_layer = self._issue_of_row.where(layered)
-        is_layer[list(self._responses.explained)] = False
+        is_layer[self._explained_rows()] = False
         events = self._rows.events(np.flatnonzero(is_layer).tolist())
         if not events:
             return {}
@@ -129,18 +132,27 @@ class Assignment:
         self._stored_echoes = list(counted_by)
         return found
 
+    def _explained_rows(self) -> list[int]:
+        """Return the rows that take another record's issue, whatever their own fingerprints."""
+        return [*self._responses.explained, *self._span_echoes.counted_by]
+
     def _find_issues(self) -> Coded:
-        explained = self._responses.explained
-        others = np.delete(np.arange(len(self._rows)), list(explained))
+        others = np.delete(np.arange(len(self._rows)), self._explained_rows())
         places: dict[str | None, int] = {}
         codes = np.zeros(len(self._rows), np.int64)
         if len(others):
             by_fingerprint = self._issues_by_fingerprint(others)
             places = {id: place for place, id in enumerate(by_fingerprint.values)}
             codes[others] = by_fingerprint.codes
-            for row, crash in self._responses.crashes.items():
-                crash.issue = by_fingerprint.values[codes[row]]
-        for row, crash in explained.items():
+        for row, counted in self._span_echoes.counted_by.items():
+            if counted.issue:
+                codes[row] = places.setdefault(counted.issue, len(places))
+            else:  # it is in this batch
+                codes[row] = codes[np.searchsorted(self._rows.ids, counted.id)]
+        issues = list(places)
+        for row, crash in self._responses.crashes.items():
+            crash.issue = issues[codes[row]]
+        for row, crash in self._responses.explained.items():
             codes[row] = places.setdefault(crash.issue, len(places))
         return Coded(list(places), codes)
 

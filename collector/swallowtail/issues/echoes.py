@@ -104,7 +104,7 @@ class _Finder:
         if known.id in self._stored:
             choices.reverse()
         for counted, echo in choices:
-            if _says_all_of(counted, echo):
+            if says_all_of(counted, echo):
                 crash.counted = counted
                 self.echoes[echo.id] = counted.id
                 return
@@ -138,7 +138,7 @@ def _both_count(one: Event, other: Event, registry: Registry) -> bool:
     return template_key(one.message) == template_key(other.message)
 
 
-def _says_all_of(counted: Event, echo: Event) -> bool:
+def says_all_of(counted: Event, echo: Event) -> bool:
     """Return whether every count that is kept by tag, handler or damage would stay whole."""
     return all(
         not getattr(echo, name) or getattr(echo, name) == getattr(counted, name)

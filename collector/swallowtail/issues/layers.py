@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from swallowtail.model.events import Event
+from swallowtail.model.spans import SPAN_SOURCE
 from swallowtail.model.stacks import RaisedError
 from swallowtail.parsing.stacks import read_stack
 from swallowtail_sdk.programming_errors import is_programming_error
@@ -40,6 +41,8 @@ def are_one_crash(first: Event, second: Event) -> bool:
     """Return whether two failures, in the order in which they were logged, are one crash."""
     if first.fingerprint == second.fingerprint or not second.origin:
         return False
+    if SPAN_SOURCE == first.source == second.source:
+        return False  # their traces have shown them to be two
     if (first.host, first.environment) != (second.host, second.environment):
         return False
     if first.pod and second.pod and first.pod != second.pod:
@@ -63,7 +66,7 @@ def _passed_on(inner: Event, outer: Event) -> bool:
     if inner.origin != outer.origin and _first_line(inner.error) not in (outer.traceback or ""):
         return False
     caught = read_stack(inner.traceback or "")[:1]
-    return any(_is_same_error(one, other) for one in caught for other in _errors_behind(outer))
+    return any(_is_same_error(one, other) for one in caught for other in errors_behind(outer))
 
 
 def _quotes(line: Event, crash: Event) -> bool:
@@ -73,14 +76,14 @@ def _quotes(line: Event, crash: Event) -> bool:
     if abs(crash.time - line.time) > _QUOTE_WITHIN:
         return False
     said = f"{line.message} {line.error or ''}"
-    quotes = (_first_line(error.message) for error in _errors_behind(crash))
+    quotes = (_first_line(error.message) for error in errors_behind(crash))
     return any(
         len(quote) >= _SHORTEST_QUOTE and quote in said and not _OUTAGE.search(quote)
         for quote in quotes
     )
 
 
-def _errors_behind(event: Event) -> list[RaisedError]:
+def errors_behind(event: Event) -> list[RaisedError]:
     """Return a trace's error with its causes, or alone if it is a fault of their handler."""
     traceback = event.traceback or ""
     errors = read_stack(traceback)

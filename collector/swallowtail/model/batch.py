@@ -23,6 +23,7 @@ class Receipt(Struct, gc=False):
     event: int
     revision: int  # a later one replaces the event
     failed_as: str | None  # its tag, or "" for none, if the rules counted it as a failure
+    mention: str | None = None  # under a trace's id: what one of its records said of an exception
 
 
 class Batch(Struct):
@@ -34,6 +35,7 @@ class Batch(Struct):
     superseded: list[int] = field(default_factory=list)
     # Of those, the ones whose failure the rules have counted already.
     counted: set[int] = field(default_factory=set)
+    growing: set[int] = field(default_factory=set)  # events that their trace may yet add to
     resent: set[int] = field(default_factory=set)  # sent again, to a store that lost them
     alive: set[tuple[str, datetime]] = field(default_factory=set)  # feeds that wrote, and when
     receipts: list[Receipt] = field(default_factory=list)
@@ -65,8 +67,9 @@ class Batch(Struct):
         return ids
 
     def open_event_ids(self) -> set[int]:
-        """Return the ids of the events whose record may still grow, here or on a shipper's host."""
+        """Return the ids of the events whose record may still grow, here or where it comes from."""
         ids = {each.id for cursor in self.cursors.values() for each in cursor.open_events}
+        ids |= self.growing
         positions = filter(None, self.shippers.positions.values())
         open_receipts = {id for position in positions for id in position.open_receipts}
         if open_receipts:

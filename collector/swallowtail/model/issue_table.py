@@ -46,6 +46,12 @@ class SavedCrashes(Protocol):
     def echoes(self, events: Collection[int]) -> list[int]:
         """Return the ids of the records that these events count for."""
 
+    def origins_by_source(self, since: datetime, until: datetime) -> tuple[set[str], set[str]]:
+        """Return the origins of the failures that spans have recorded, and those of the rest."""
+
+    def raised_at(self, origins: Collection[str], since: datetime, until: datetime) -> list[Event]:
+        """Return the failures that have these origins, and that stand for at most one each."""
+
     def failures(self, issues: Collection[str], since: datetime, until: datetime) -> list[Event]:
         """Return these issues' failures between two times, but for the responses."""
 

@@ -13,6 +13,7 @@ from swallowtail.parsing.abridge import CUT, MAX_RECORD
 from swallowtail.parsing.jsonlines import read_object
 from swallowtail.parsing.levels import level_in, level_named
 
+NO_FILE = "otlp"  # the `source` of a record that names no file
 _LEVELS = {number: level_in("severity_number", number) for number in range(1, 25)}
 _PATH = ATTRIBUTE_NAMES["source"]
 _LINE = ATTRIBUTE_NAMES["line"]
@@ -62,7 +63,7 @@ def read(log: OtlpRecord, identity: dict[str, str], shared: SharedFields, peer: 
         mapping=mapping,
         shared=shared,
         default_host=default_host,
-        source=as_text(source)[:_MAX_PATH] if source else "otlp",
+        source=as_text(source)[:_MAX_PATH] if source else NO_FILE,
         line=line,
         cut=cut,
         is_repaired=log.is_repaired,

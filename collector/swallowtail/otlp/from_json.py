@@ -24,19 +24,19 @@ from swallowtail.otlp.logs import (
 # An escaped backslash, a whole surrogate pair, or half of one.
 _SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _MAX_REPAIRS = 100_000
-_NULL = msgspec.Raw(b"null")
-_FAULTS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
+NULL = msgspec.Raw(b"null")
+FAULTS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 T = TypeVar("T")
-_Number = int | float | str | None
+Number = int | float | str | None
 
 
-class _Shape(msgspec.Struct, rename="camel", gc=False):
+class Shape(msgspec.Struct, rename="camel", gc=False):
     pass
 
 
-class _Value(_Shape):
+class _Value(Shape):
     string_value: str | None = None
-    int_value: _Number = None
+    int_value: Number = None
     bool_value: bool | None = None
     double_value: float | str | None = None
     bytes_value: str | None = None
@@ -44,47 +44,47 @@ class _Value(_Shape):
     kvlist_value: "_Pairs | None" = None
 
 
-class _Pair(_Shape):
+class Pair(Shape):
     key: str | None = None
     value: _Value | None = None
 
 
-class _Array(_Shape):
+class _Array(Shape):
     values: list[_Value] | None = None
 
 
-class _Pairs(_Shape):
-    values: list[_Pair] | None = None
+class _Pairs(Shape):
+    values: list[Pair] | None = None
 
 
-class _Record(_Shape):
-    time_unix_nano: _Number = None
-    observed_time_unix_nano: _Number = None
+class _Record(Shape):
+    time_unix_nano: Number = None
+    observed_time_unix_nano: Number = None
     severity_number: int | str | None = None
     severity_text: str | None = None
     event_name: str | None = None
     body: _Value | None = None
-    attributes: list[_Pair] | None = None
+    attributes: list[Pair] | None = None
     trace_id: str | None = None
     span_id: str | None = None
 
 
-class _Head(_Shape):
+class _Head(Shape):
     name: str | None = None
-    attributes: list[_Pair] | None = None
+    attributes: list[Pair] | None = None
 
 
-class _ScopeLogs(_Shape):
-    scope: msgspec.Raw = _NULL
+class _ScopeLogs(Shape):
+    scope: msgspec.Raw = NULL
     log_records: list[msgspec.Raw] | None = None
 
 
-class _ResourceLogs(_Shape):
-    resource: msgspec.Raw = _NULL
+class _ResourceLogs(Shape):
+    resource: msgspec.Raw = NULL
     scope_logs: list[_ScopeLogs] | None = None
 
 
-class _Request(_Shape):
+class _Request(Shape):
     resource_logs: list[_ResourceLogs] | None = None
 
 
@@ -98,22 +98,27 @@ def read(body: bytes) -> list[OtlpScope]:
     # Counting braces and commas first bounds what decoding can allocate. A value takes two of each.
     if max(body.count(b"{"), body.count(b",")) > 3 * MAX_VALUES:
         raise TooLargeError(f"The request has over {MAX_VALUES:,} values. Send fewer records.")
-    if b"\\ud" in body or b"\\uD" in body:  # JavaScript cuts strings in the middle of a pair
-        body = _SURROGATES.sub(lambda found: found[1] or b"\\ufffd", body, _MAX_REPAIRS)
     try:
-        return list(_Reader().scopes(_request(body)))
-    except _FAULTS as error:
-        text = f"The body is not an OTLP logs request in JSON: {_cause(error)}."
+        return list(JsonReader().scopes(_request(with_whole_pairs(body))))
+    except FAULTS as error:
+        text = f"The body is not an OTLP logs request in JSON: {cause_of(error)}."
         raise MalformedError(text) from None
 
 
-def _cause(error: Exception) -> str:
+def with_whole_pairs(body: bytes) -> bytes:
+    """Return JSON with U+FFFD for each half of a surrogate pair, at which JavaScript may cut."""
+    if b"\\ud" in body or b"\\uD" in body:
+        return _SURROGATES.sub(lambda found: found[1] or b"\\ufffd", body, _MAX_REPAIRS)
+    return body
+
+
+def cause_of(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     return shorten(str(error), 300)
 
 
-def _repairing(decode: Callable[[bytes | msgspec.Raw], T], raw: msgspec.Raw) -> tuple[T, bool]:
+def repairing(decode: Callable[[bytes | msgspec.Raw], T], raw: msgspec.Raw) -> tuple[T, bool]:
     """Decode a part of the request. Return also whether its text had to be repaired."""
     try:
         return decode(raw), False
@@ -121,37 +126,43 @@ def _repairing(decode: Callable[[bytes | msgspec.Raw], T], raw: msgspec.Raw) -> 
         return decode(as_utf8(bytes(raw))), True
 
 
-class _Reader:
+class JsonReader:
+    """Read one request of logs. The reader of spans builds on it."""
+
     def __init__(self) -> None:
         self._budget = DecodeBudget()
 
     def scopes(self, request: _Request) -> Iterator[OtlpScope]:
         for group in request.resource_logs or ():
             self._budget.spend_values(4 + 4 * len(group.scope_logs or ()))
-            head, is_repaired = _repairing(_head, group.resource)
-            resource = self._mapping((head or _Head()).attributes)
+            _, resource, is_repaired = self._head(group.resource)
             for each in group.scope_logs or ():
                 yield self._scope(resource, each, is_repaired=is_repaired)
 
     def _scope(self, resource: dict[str, Any], sent: _ScopeLogs, *, is_repaired: bool) -> OtlpScope:
-        head, is_head_repaired = _repairing(_head, sent.scope)
-        head = head or _Head()
-        scope = OtlpScope(resource, head.name or "", self._mapping(head.attributes), [], [])
+        name, attributes, is_head_repaired = self._head(sent.scope)
+        scope = OtlpScope(resource, name, attributes, [], [])
         records = sent.log_records or ()
         self._budget.spend_records(len(records))
         for raw in records:
             try:
-                record, is_record_repaired = _repairing(_record, raw)
+                record, is_record_repaired = repairing(_record, raw)
                 log = self._log(record, len(raw))
-            except _FAULTS as error:  # domain: info - it is counted, and the answer says so
-                scope.malformed.append(_cause(error))
+            except FAULTS as error:  # domain: info - it is counted, and the answer says so
+                scope.malformed.append(cause_of(error))
                 continue
             log.is_repaired = is_repaired or is_head_repaired or is_record_repaired
             scope.logs.append(log)
         return scope
 
+    def _head(self, raw: msgspec.Raw) -> tuple[str, dict[str, Any], bool]:
+        """Return a resource's or a scope's name and attributes, and whether they were repaired."""
+        head, is_repaired = repairing(_head, raw)
+        head = head or _Head()
+        return head.name or "", self._mapping(head.attributes), is_repaired
+
     def _log(self, record: _Record, size: int) -> OtlpRecord:
-        time = _nanoseconds(record.time_unix_nano) or _nanoseconds(record.observed_time_unix_nano)
+        time = nanoseconds(record.time_unix_nano) or nanoseconds(record.observed_time_unix_nano)
         return OtlpRecord(
             time=time,
             severity=_severity(record.severity_number),
@@ -164,7 +175,7 @@ class _Reader:
             size=size,
         )
 
-    def _mapping(self, pairs: list[_Pair] | None) -> dict[str, Any]:
+    def _mapping(self, pairs: list[Pair] | None) -> dict[str, Any]:
         if not pairs:
             return {}
         self._budget.spend_values(len(pairs))
@@ -208,7 +219,7 @@ def _integer(number: int | float | str) -> int | float:
     return int(number)
 
 
-def _nanoseconds(number: _Number) -> int:
+def nanoseconds(number: Number) -> int:
     time = _integer(number or 0)
     if not 0 <= time < 1 << 64:
         raise ValueError("a time is out of range")

@@ -27,7 +27,7 @@ _COUNT_FIRST = 1 << 20  # a larger message has its members counted before it is 
 _VARINT = 0
 _WITH_LENGTH = 2
 _FIXED_WIDTHS = {1: 8, 5: 4}  # in bytes, by wire type
-_FAULTS = (DecodeError, IndexError, RecursionError, UnicodeDecodeError)
+FAULTS = (DecodeError, IndexError, RecursionError, UnicodeDecodeError)
 # Field numbers.
 _RESOURCE_LOGS = 1
 _HEAD = 1  # of an envelope: its resource, or its scope
@@ -37,12 +37,14 @@ _MEMBER = 2  # of an envelope: one of its scopes, or one of its records
 def read(body: bytes) -> list[OtlpScope]:
     """Return the request's scopes. Raise `MalformedError` or `TooLargeError` for a bad one."""
     try:
-        return list(_Reader(body).scopes())
-    except _FAULTS:
+        return list(ProtobufReader(body).scopes())
+    except FAULTS:
         raise MalformedError("The body is not an OTLP logs request in protobuf.") from None
 
 
-class _Reader:
+class ProtobufReader:
+    """Read one request of logs. The reader of spans builds on it."""
+
     def __init__(self, body: bytes) -> None:
         self._body = body
         self._budget = DecodeBudget()
@@ -69,7 +71,7 @@ class _Reader:
             repairs = self._repairs
             try:
                 log = self._log(*span)
-            except _FAULTS:  # domain: info - it is counted, and the answer says so
+            except FAULTS:  # domain: info - it is counted, and the answer says so
                 scope.malformed.append("it is not valid protobuf")
                 continue
             log.is_repaired = is_repaired or self._repairs > repairs

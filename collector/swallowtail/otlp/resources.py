@@ -1,18 +1,21 @@
 """What an application's OTLP resource and scope say of all the records under them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from swallowtail.model import environments
 from swallowtail.model.containers import Container
 from swallowtail.model.events import as_text
+from swallowtail.model.spans import REQUEST_KEYS, SPAN_NAME
 from swallowtail.otlp.event_codec import RESOURCE_NAMES
 from swallowtail.otlp.resource_containers import INSTANCE_KEYS, container_of
 
 SCOPE_NAME = "otel.scope.name"
 DROPPED = "otel.resource.dropped_attributes_count"
+SPAN_DROPPED = "otel.span.dropped_attributes_count"
 
 _IDENTITY = [RESOURCE_NAMES[name] for name in ("host", "service", "version")]
+_FIRST_KEYS = {*environments.KEYS, *REQUEST_KEYS, SPAN_NAME}
 _MAX_NAME = 1000
 # Each event stores the attributes again, so they are held to about the size of a traceback.
 _MAX_ATTRIBUTE = 1000  # characters of a key with its value
@@ -28,6 +31,12 @@ class SharedFields:
     scope: str
     size: int  # roughly, in characters
     container: Container | None = None
+
+    def with_span(self, attributes: dict[str, Any]) -> "SharedFields":
+        """Return these after a span's attributes, which have as much room again."""
+        own, size = bounded(attributes, SPAN_DROPPED)
+        # A span's attributes cannot put its resource in another environment.
+        return replace(self, attributes=own | self.attributes, size=self.size + size)
 
     def all(self) -> dict[str, Any]:
         if not self.scope:
@@ -52,7 +61,7 @@ class Resource:
         if container and container.service:
             identity.setdefault("service.name", container.service)
         others = {key: value for key, value in attributes.items() if key not in _IDENTITY}
-        self._others, self._size = _bounded(others)
+        self._others, self._size = bounded(others)
 
     def fields_for(self, scope: str) -> SharedFields:
         """Return the fields for the records of one of its scopes."""
@@ -69,14 +78,14 @@ def _identity(attributes: dict[str, Any]) -> dict[str, str]:
     return named
 
 
-def _bounded(attributes: dict[str, Any]) -> tuple[dict[str, Any], int]:
+def bounded(attributes: dict[str, Any], dropped: str = DROPPED) -> tuple[dict[str, Any], int]:
     """Return the attributes that there is room for, and their size. The longest are left out.
 
     A value is never cut, since masking could miss what is left of a secret.
     """
     sizes = {key: len(key) + len(as_text(value)) for key, value in attributes.items()}
     # The environment decides who is told, so no number of other attributes may crowd it out.
-    by_worth = sorted(sizes, key=lambda key: (key not in environments.KEYS, sizes[key]))
+    by_worth = sorted(sizes, key=lambda key: (key not in _FIRST_KEYS, sizes[key]))
     fitting = set()
     total = 0
     for key in by_worth:
@@ -85,5 +94,5 @@ def _bounded(attributes: dict[str, Any]) -> tuple[dict[str, Any], int]:
             total += sizes[key] + _PUNCTUATION
     kept = {key: value for key, value in attributes.items() if key in fitting}
     if len(kept) < len(attributes):
-        kept[DROPPED] = len(attributes) - len(kept)
+        kept[dropped] = len(attributes) - len(kept)
     return kept, total

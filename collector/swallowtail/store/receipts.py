@@ -7,12 +7,21 @@ from typing import Any
 import numpy
 
 from swallowtail.model.batch import Receipt
+from swallowtail.model.events import Event
 from swallowtail.store.database import Store
 from swallowtail.store.rows import as_json
+from swallowtail.store.transaction import among_ids
 
 _BITS = 1 << 28
 _PROBES = 4
 _LOW_HALF = "(id::UHUGEINT & 18446744073709551615)::UBIGINT"
+_AMONG_IDS = "IN (SELECT unnest(from_json(?, '[\"UUID\"]')))"
+_MENTIONS = f"""
+SELECT event, list(mention ORDER BY revision) FROM (
+    FROM receipts WHERE id {_AMONG_IDS} AND mention NOTNULL
+    QUALIFY row_number() OVER (PARTITION BY id ORDER BY received DESC, event DESC) <= ?
+) GROUP BY event
+"""
 # However long a shipper is away or its log is quiet, two things may still come: a later version
 # of a log's last record, and its last requests again, if their answers were lost.
 _EXPIRE = """
@@ -39,23 +48,32 @@ class ReceiptIndex:
 
     def latest(self, ids: Sequence[str]) -> dict[str, Receipt]:
         """Return the latest receipt for each id that has one. An id is 32 hexadecimal digits."""
-        if not ids:
-            return {}
-        if self._filter is None:
-            self._filter = self._load()
-        places, masks = _probes(_keys(ids))
-        likely = ((self._filter[places] & masks) != 0).all(axis=0).nonzero()[0]
-        if not len(likely):
+        likely = self._likely(ids)
+        if not likely:
             return {}
         with self._store.reader(deadline=None) as rows:
             found = rows.load(
                 Receipt,
                 "SELECT * REPLACE (replace(id::VARCHAR, '-', '') AS id) FROM receipts "
-                "WHERE receipts.id IN (SELECT unnest(from_json(?, '[\"UUID\"]'))) "
-                "ORDER BY revision",
-                as_json([ids[index] for index in likely]),
+                f"WHERE receipts.id {_AMONG_IDS} ORDER BY revision",
+                as_json(likely),
             )
         return {receipt.id: receipt for receipt in found}
+
+    def mentions(self, traces: Sequence[str], most: int) -> list[tuple[Event, list[str]]]:
+        """Return the stored events of these traces, each with its mentions in order of revision.
+
+        Only the `most` latest mentions of a trace are looked at.
+        """
+        likely = self._likely(traces)
+        if not likely:
+            return []
+        with self._store.reader(deadline=None) as rows:
+            by_event = dict(rows.tuples(_MENTIONS, as_json(likely), most))
+            if not by_event:
+                return []
+            events = rows.load(Event, f"FROM events WHERE {among_ids(by_event)} ORDER BY id")
+        return [(event, by_event[event.id]) for event in events]
 
     def note(self, added: Sequence[Receipt]) -> None:
         """Add to the filter the receipts that are about to be stored."""
@@ -69,6 +87,16 @@ class ReceiptIndex:
         if self._expired > _BITS // 64:
             self._filter = None  # a Bloom filter cannot forget, so it is built again
             self._expired = 0
+
+    def _likely(self, ids: Sequence[str]) -> list[str]:
+        """Return the ids that have a receipt, and a few that have none."""
+        if not ids:
+            return []
+        if self._filter is None:
+            self._filter = self._load()
+        places, masks = _probes(_keys(ids))
+        likely = ((self._filter[places] & masks) != 0).all(axis=0).nonzero()[0]
+        return [ids[index] for index in likely]
 
     def _load(self) -> Any:
         bits = numpy.zeros(_BITS // 8, numpy.uint8)

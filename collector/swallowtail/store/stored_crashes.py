@@ -5,6 +5,7 @@ from datetime import datetime
 
 from swallowtail.model.events import Event
 from swallowtail.model.requests import RESPONSE, TRACED_CRASH, UNTRACED_CRASH, RequestRecord
+from swallowtail.model.spans import SPAN_SOURCE
 from swallowtail.store.rows import Rows, as_json
 from swallowtail.store.sql import AMONG, Sql
 
@@ -14,6 +15,7 @@ _IS_CRASH = (
     f"regexp_matches(message, '{UNTRACED_CRASH}'))"
 )
 _IS_RESPONSE = f"tag IS NULL AND origin IS NULL AND regexp_matches(message, '{RESPONSE}')"
+_IS_TRACED_BETWEEN = "time BETWEEN ? AND ? AND issue NOTNULL AND origin NOTNULL"
 _IS_COUNTED_RESPONSE = f"issue NOTNULL AND weight = 1 AND {_IS_RESPONSE}"
 
 
@@ -55,6 +57,16 @@ class StoredCrashes:
     def failures(self, issues: Collection[str], since: datetime, until: datetime) -> list[Event]:
         sql = f"FROM events WHERE time BETWEEN ? AND ? AND issue {AMONG} AND NOT ({_IS_RESPONSE})"
         return self._rows.load(Event, sql, since, until, as_json(list(issues)))
+
+    def origins_by_source(self, since: datetime, until: datetime) -> tuple[set[str], set[str]]:
+        sql = f"SELECT DISTINCT origin, source = ? FROM events WHERE {_IS_TRACED_BETWEEN}"
+        found = self._rows.tuples(sql, SPAN_SOURCE, since, until)
+        of_spans = {origin for origin, is_span in found if is_span}
+        return of_spans, {origin for origin, is_span in found if not is_span}
+
+    def raised_at(self, origins: Collection[str], since: datetime, until: datetime) -> list[Event]:
+        sql = f"FROM events WHERE {_IS_TRACED_BETWEEN} AND weight <= 1 AND origin {AMONG}"
+        return self._rows.load(Event, sql, since, until, as_json(list(origins)))
 
     def _records(self, sort: str, test: Sql) -> list[RequestRecord]:
         sql = f"{_RECORDS} WHERE {test.text} AND {sort}"

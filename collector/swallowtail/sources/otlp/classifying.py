@@ -1,7 +1,7 @@
 """Hand applications' OTLP records to the classifier."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from swallowtail.classify.chunks import ClassifiedChunk, ReadContext
@@ -14,14 +14,20 @@ _SOURCE = Source(paths=("otlp",), timezone="UTC")
 
 
 def classify(
-    classifier: Classifier, records: Sequence[AppRecord], now: datetime
+    classifier: Classifier,
+    records: Sequence[AppRecord],
+    now: datetime,
+    one_by_one: Collection[int] = (),
 ) -> ClassifiedChunk:
-    """Return the records' events and flaws. Each `line` is a record's place in `records`."""
-    groups: dict[tuple[str, bool], list[int]] = defaultdict(list)
+    """Return the records' events and flaws. Each `line` is a record's place in `records`.
+
+    The records at the places in `one_by_one` come back as events, and never in a block.
+    """
+    groups: dict[tuple[str, bool, bool], list[int]] = defaultdict(list)
     for place, record in enumerate(records):
-        groups[record.default_host, record.cut].append(place)
+        groups[record.default_host, record.cut, place in one_by_one].append(place)
     whole = ClassifiedChunk()
-    for (host, are_cut), places in groups.items():
+    for (host, are_cut, are_single), places in groups.items():
         context = ReadContext(
             source=_SOURCE,
             path="otlp",
@@ -32,7 +38,12 @@ def classify(
             first_line=0,
         )
         mappings = [records[place].mapping for place in places]
-        _merge(whole, classifier.read_mappings(mappings, context, are_cut=are_cut), places)
+        part = classifier.read_mappings(mappings, context, are_cut=are_cut)
+        if are_single and part.blocks:
+            part.events += [event for block in part.blocks for event in block.events()]
+            part.events.sort(key=lambda event: event.line)
+            part.blocks = []
+        _merge(whole, part, places)
     add_shared_fields(whole, records, classifier.masker.redactor)
     return whole
 

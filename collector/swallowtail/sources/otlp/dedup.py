@@ -24,6 +24,8 @@ from swallowtail.sources.otlp.remote_ledgers import RemoteLedgers
 from swallowtail.sources.otlp.requests import ExportRequest, ReceivedRecord, RecordSender
 from swallowtail.sources.otlp.resends import ResendDetector
 from swallowtail.sources.otlp.shipper_tracker import ShipperTracker
+from swallowtail.sources.otlp.spans.merging import ExceptionMerger
+from swallowtail.sources.otlp.spans.places import SpanEnding, TracePlace
 from swallowtail.sources.protocol import ReadStep
 from swallowtail.sources.tail import count_flaw
 
@@ -33,6 +35,7 @@ class _Unclassified(NamedTuple):
     receipt: str | None
     ledger: Ledger
     request: ExportRequest
+    place: TracePlace | None
 
 
 class Deduplicator:
@@ -45,6 +48,7 @@ class Deduplicator:
         shippers: KnownShippers,
         stored: dict[str, Receipt],
         limits: OtlpLimits,
+        merger: ExceptionMerger,
     ) -> None:
         """`stored` holds the latest stored receipt of each record that is to come and has one."""
         self.duplicates = 0
@@ -53,6 +57,8 @@ class Deduplicator:
         self._state = state
         self._shippers = shippers
         self._stored = stored
+        self._merger = merger
+        self._endings: list[SpanEnding] = []
         self._ledgers = RemoteLedgers(state, step.batch, step.now, limits.feeds)
         self._tracker = ShipperTracker(shippers, self._ledgers, step.batch.shippers, step.now)
         self._resends = ResendDetector(state, step.batch.shippers)
@@ -77,6 +83,9 @@ class Deduplicator:
     def finish(self) -> None:
         """Classify the applications' records, and move all that was gathered into the batch."""
         self._classify_app_records()
+        for ending in self._endings:
+            self._merger.end(ending, self._step.classifier.masker.redactor)
+        self._merger.finish(self._batch)
         self._batch.events += self._events.values()
         self._batch.receipts += self._new_receipts.values()
 
@@ -104,6 +113,8 @@ class Deduplicator:
             self._add_app_record(content, record, request)
         elif isinstance(content, Parcel):
             self._add_parcel(content, record, request, feed)
+        elif isinstance(content, SpanEnding):
+            self._endings.append(content)
         elif isinstance(content, Flaw):
             ledger = self._ledgers.of_feed(feed)
             ledger.lines += 1
@@ -122,21 +133,27 @@ class Deduplicator:
         ledger.lines += 1
         if content.is_repaired:
             count_flaw(ledger, Flaw.NOT_UTF8, content.source, content.line)
-        self._unclassified.append(_Unclassified(content, id, ledger, request))
+        self._unclassified.append(_Unclassified(content, id, ledger, request, record.place))
 
     def _classify_app_records(self) -> None:
         records = [each.record for each in self._unclassified]
         # In the result, each `line` is a record's index in the list.
-        classified = classify(self._step.classifier, records, self._step.now)
+        traced = {index for index, each in enumerate(self._unclassified) if each.place}
+        classified = classify(self._step.classifier, records, self._step.now, one_by_one=traced)
         number_by_line(classified.events, classified.blocks, self._step.ids)
         for event in classified.events:
             origin = self._unclassified[event.line]
-            origin.ledger.events += 1
             event.source = origin.record.source
             event.line = origin.record.line
             event.feed = origin.ledger.pattern
-            self._events[event.id] = event
-            self._give_receipt(origin.receipt, event.id, 0, event.tag, event.failure)
+            kept = event
+            if origin.place and event.weight == 1:
+                kept = self._merger.add(event, origin.place)
+            else:
+                self._events[event.id] = event
+            if kept.id == event.id:
+                origin.ledger.events += 1
+            self._give_receipt(origin.receipt, kept.id, 0, kept.tag, kept.failure)
         for block in classified.blocks:
             self._keep_block(block)
         for index, flaw in classified.flaws:

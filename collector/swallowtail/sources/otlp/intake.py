@@ -19,6 +19,7 @@ from swallowtail.sources.otlp import requests
 from swallowtail.sources.otlp.requests import ExportRequest
 from swallowtail.sources.otlp.signals import OtlpSignal
 from swallowtail.sources.otlp.source import OtlpSource
+from swallowtail.sources.otlp.spans.awaited import AwaitedSpans
 
 # How many bytes of large bodies, and of small ones, may be in memory at once.
 _ROOM_FOR_LARGE = 2 * MAX_BODY
@@ -37,6 +38,8 @@ class Intake:
         self.answers: Counter[int] = Counter()  # by HTTP's status
         self.records = 0
         self.rejected = 0
+        self.counts: Counter[str] = Counter()  # of spans and metrics
+        self._awaited = AwaitedSpans()
         self._limits = source.limits
         self._queue = source.queue
         self._body_sizes: dict[Hashable, int] = {}  # the bytes that have arrived so far
@@ -75,14 +78,15 @@ class Intake:
 
         def read(limit: int) -> ExportRequest:
             unpacked = requests.unpack(body, encoding, limit)
-            return signal.decode(unpacked, media_type, _host_at(address))
+            return signal.decode(unpacked, media_type, _host_at(address), self._awaited)
 
         export = await self._decode(read)
         if export.records or export.progress:
             await self.store(export)
         if export.is_ahead:
             raise HttpRefusal(progress.AHEAD, "The store lacks events that it has acknowledged.")
-        self.records += len(export.records)
+        self.records += len(export.records) - export.counts["endings"]
+        self.counts.update(export.counts)
         self.rejected += export.rejected
         return export
 

@@ -1,10 +1,13 @@
 """Decodes a request's body into the records that it brings, and encodes the answer's body."""
 
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
+from google.protobuf.empty_pb2 import Empty  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
@@ -24,11 +27,17 @@ from swallowtail.otlp.heartbeats import ShipperHeartbeat
 from swallowtail.otlp.logs import JSON, LARGE, MalformedError, OtlpRecord, OtlpScope, TooLargeError
 from swallowtail.otlp.progress import ShipperProgress
 from swallowtail.otlp.resources import Resource
+from swallowtail.sources.otlp.spans.logged import LoggedExceptions
+from swallowtail.sources.otlp.spans.places import SpanEnding, TracePlace
 
 ENCODINGS = {"identity": 0, "gzip": 31, "x-gzip": 31, "deflate": 15}  # as zlib's `wbits`
 _MAX_GZIP_MEMBERS = 64
 _MAX_STREAM = 4096  # characters in a stream's name
-_OVERHEAD = 200  # what a record costs in memory, beyond its size on the wire
+OVERHEAD = 200  # what a record costs in memory, beyond its size on the wire
+
+
+class _AnyObject(msgspec.Struct):
+    """A JSON object, of which nothing is kept."""
 
 
 class RecordSender(NamedTuple):
@@ -45,8 +54,9 @@ class ReceivedRecord(msgspec.Struct, gc=False):
 
     sender: RecordSender
     receipt: str | None  # the UUID under which its uid is remembered
-    content: AppRecord | Parcel | ShipperHeartbeat | Flaw
+    content: AppRecord | Parcel | ShipperHeartbeat | SpanEnding | Flaw
     size: int
+    place: TracePlace | None = None  # for an exception that others of its trace may repeat
 
 
 @dataclass(eq=False)
@@ -60,6 +70,7 @@ class ExportRequest:
     catching_up: dict[str, bool] = field(default_factory=dict)  # by the shipper's feed
     rejected: int = 0
     first_rejection: str = ""
+    counts: Counter[str] = field(default_factory=Counter)  # of spans and metrics, for `status`
     is_ahead: bool = False  # it follows a request that the store lacks, and so was not stored
 
     @property
@@ -102,6 +113,18 @@ def read_logs(body: bytes, media_type: str, peer: str) -> ExportRequest:
         )
     request.size += sum(record.size for record in request.records)
     return request
+
+
+def read_metrics(body: bytes, media_type: str) -> ExportRequest:
+    """Check an export of metrics, which is counted and dropped."""
+    try:
+        if media_type == JSON:
+            msgspec.json.decode(body, type=_AnyObject)
+        else:
+            Empty.FromString(body)
+    except (msgspec.DecodeError, DecodeError, RecursionError):
+        raise MalformedError("The body is not an OTLP metrics request.") from None
+    return ExportRequest(counts=Counter(metric_exports=1))
 
 
 def success(request: ExportRequest, media_type: str, rejected_key: str) -> bytes:
@@ -155,7 +178,7 @@ def _add_scope(request: ExportRequest, scope: OtlpScope, resource: Resource, pee
         request.catching_up[sender.feed] = scope.attributes.get(event_codec.CATCHING_UP) is True
     for reason in scope.malformed:
         request.reject(reason)
-        request.records.append(ReceivedRecord(sender, None, Flaw.BROKEN_RECORD, _OVERHEAD))
+        request.records.append(ReceivedRecord(sender, None, Flaw.BROKEN_RECORD, OVERHEAD))
 
     if is_from_swallowtail:
         for log in scope.logs:
@@ -169,12 +192,14 @@ def _add_scope(request: ExportRequest, scope: OtlpScope, resource: Resource, pee
     # Applications number their records, too, so a uid is unique only within its instance.
     uid_prefix = resource.instance
     shared = resource.fields_for(scope.name)
+    logged = LoggedExceptions(identity.get("service.name", ""))
     for log in scope.logs:
         if not app_records.is_ours(log):
+            place = logged.place(log) if log.trace_id else None
             record = app_records.read(log, identity, shared, peer)
             receipt = record.uid and event_codec.receipt_of(uid_prefix + record.uid)
-            size = log.size + shared.size + _OVERHEAD
-            request.records.append(ReceivedRecord(sender, receipt, record, size))
+            size = log.size + shared.size + OVERHEAD
+            request.records.append(ReceivedRecord(sender, receipt, record, size, place))
 
 
 def _sender(attributes: dict[str, Any], host: str) -> RecordSender:
@@ -183,7 +208,12 @@ def _sender(attributes: dict[str, Any], host: str) -> RecordSender:
     if shipper and isinstance(shipper, str):
         stream = str(attributes.get(progress.STREAM, ""))[:_MAX_STREAM]
         return RecordSender(_feed("ship", shipper), True, redaction, stream)
-    return RecordSender(_feed("otlp", host), False, redaction, stream="")
+    return sender_on(host)._replace(redaction=redaction)
+
+
+def sender_on(host: str) -> RecordSender:
+    """Return the sender of an application's records."""
+    return RecordSender(_feed("otlp", host), False, None, stream="")
 
 
 def _feed(prefix: str, host: str) -> str:
@@ -192,7 +222,7 @@ def _feed(prefix: str, host: str) -> str:
 
 
 def _from_swallowtail(log: OtlpRecord, scope: OtlpScope, sender: RecordSender) -> ReceivedRecord:
-    size = log.size + _OVERHEAD
+    size = log.size + OVERHEAD
     if scope.name == event_codec.SCOPE:
         parcel = event_codec.decode(log, scope.resource, sender.feed)
         return ReceivedRecord(sender, event_codec.receipt_of(parcel.uid), parcel, size)

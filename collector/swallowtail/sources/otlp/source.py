@@ -12,6 +12,8 @@ from swallowtail.sources.otlp.known_shippers import KnownShippers, stored_progre
 from swallowtail.sources.otlp.limits import OtlpLimits
 from swallowtail.sources.otlp.queue import RequestPart, RequestQueue
 from swallowtail.sources.otlp.remote_ledgers import OVERFLOW
+from swallowtail.sources.otlp.spans.merging import ExceptionMerger
+from swallowtail.sources.otlp.spans.places import SpanEnding
 from swallowtail.sources.protocol import ReadStep
 from swallowtail.store import shipping
 from swallowtail.store.database import Store
@@ -71,10 +73,11 @@ class OtlpSource:
         ids = [record.receipt for part in parts for record in part.records if record.receipt]
         stored = self._receipts.latest(ids)
         matched = self._match_by_content(parts, stored, step)
+        merger = ExceptionMerger(self._receipts, _traces_in(parts), step.now)
 
         self.queue.note_batched()
         step.batch.receipts += matched.values()
-        dedup = Deduplicator(step, state, self._shippers, stored | matched, self.limits)
+        dedup = Deduplicator(step, state, self._shippers, stored | matched, self.limits, merger)
         for part in parts:
             dedup.add(part)
             self._note_catch_up(part, step.now)
@@ -170,3 +173,15 @@ class OtlpSource:
                 if source.id.startswith("otlp:") and now - heard > _SILENT_SENDERS_LAST:
                     for table in (state.sources, state.ledgers, state.evidence):
                         table.remove(source.id)
+
+
+def _traces_in(parts: list[RequestPart]) -> set[str]:
+    """Return the keys of the traces whose stored exceptions these records may add to."""
+    traces = set()
+    for part in parts:
+        for record in part.records:
+            if record.place:
+                traces.add(record.place.trace)
+            elif isinstance(record.content, SpanEnding):
+                traces.add(record.content.trace)
+    return traces

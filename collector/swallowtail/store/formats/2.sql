@@ -185,3 +185,6 @@ ALTER TABLE events ADD COLUMN namespace VARCHAR;
 ALTER TABLE events ADD COLUMN pod VARCHAR;
 ALTER TABLE events ADD COLUMN container VARCHAR;
 ALTER TABLE events ADD COLUMN node VARCHAR;
+
+-- What a span or a log record has said of an exception, so that the rest of its trace can find it.
+ALTER TABLE receipts ADD COLUMN mention VARCHAR;

@@ -1,0 +1,1 @@
+"""Reads exports of spans, of which only the few that hold an exception are decoded."""

@@ -1,0 +1,34 @@
+"""Finds the log records whose exception a span of their trace may record too."""
+
+from collections import Counter
+from zlib import crc32
+
+from swallowtail.otlp.event_codec import UID
+from swallowtail.otlp.logs import OtlpRecord
+from swallowtail.sources.otlp.spans.places import TracePlace, trace_key
+
+_EXCEPTION_KEYS = ("exception.type", "exception.message", "exception.stacktrace")
+
+
+class LoggedExceptions:
+    """Place the records of one scope in their traces."""
+
+    def __init__(self, service: str) -> None:
+        self._service = service
+        self._seen: Counter[str] = Counter()
+
+    def place(self, log: OtlpRecord) -> TracePlace | None:
+        """Return a record's place, if it has an exception and a trace.
+
+        One that has no uid is given one from its content, so that a sender's retry adds nothing.
+        """
+        if not any(log.trace_id) or log.attributes.keys().isdisjoint(_EXCEPTION_KEYS):
+            return None
+        trace = trace_key(log.trace_id.hex(), self._service)
+        place = TracePlace(trace, log.time, log.span_id.hex(), extent=None)
+        if log.time and not log.attributes.get(UID):
+            content = repr((log.body, log.event_name, sorted(log.attributes.items())))
+            uid = f"{trace} {place.span_id} {log.time} {crc32(content.encode())}"
+            self._seen[uid] += 1  # a coarse clock gives two quick retries the same time
+            log.attributes[UID] = f"{uid} {self._seen[uid]}"
+        return place
