@@ -34,7 +34,7 @@ from tests.support.grpc_calls import (
     served_with_grpc,
 )
 from tests.support.otlp import TOKEN, ask, encode, post, record, request, served
-from tests.support.processes import ANY_PORT, Running
+from tests.support.processes import ANY_PORT, Running, swallowtail
 from tests.support.world import SETTINGS
 
 TICK = request(record("tick"))
@@ -257,6 +257,10 @@ def test_a_real_collector_reports_refusals_writes_only_its_own_lines_and_stops(t
             garbled.sendall(PREFACE + frame(1, 2, b"\xff" * 50, flags=4))
             while garbled.recv(1000):
                 pass
+        text = swallowtail(tmp_path, "status").stdout
+        assert f"gRPC on {address}" in text
+        assert "refused\t127.0.0.1" in text
+        assert "smaller batches" in text
         with channel(port) as still_open:
             assert still_open.unary_unary(LOGS)(encode(TICK), timeout=60) == b""
             assert collector.stop() == 0

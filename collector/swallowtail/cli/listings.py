@@ -25,12 +25,12 @@ from swallowtail.cli.output import (
 )
 from swallowtail.cli.unrecognised import unrecognised_lines
 from swallowtail.common.errors import UsageError, suggest
-from swallowtail.common.text import lost_amount, shorten
+from swallowtail.common.text import lost_amount, plural, shorten
 from swallowtail.model import calls
 from swallowtail.model.alerts import AlertState, Silence, Specimen
 from swallowtail.model.events import EventOut
 from swallowtail.model.notices import AlertReport
-from swallowtail.model.outputs import AlertHistory, SourceOut, Status
+from swallowtail.model.outputs import AlertHistory, OtlpOut, SourceOut, Status
 
 
 def events(
@@ -239,6 +239,8 @@ def _status_lines(status: Status) -> Iterator[tuple[str, str]]:
         yield "collector", f"process {collector.pid}, {pace}, {collector.watcher}"
         yield "following", shorten(cell(following), 300)
         yield "dashboard", collector.dashboard or "off"
+        if collector.otlp:
+            yield from _otlp_lines(collector.otlp)
 
     store = status.store
     yield "store", f"{store.events:,} events, {store.bytes / 1e6:,.1f} MB, {store.path}"
@@ -254,6 +256,15 @@ def _status_lines(status: Status) -> Iterator[tuple[str, str]]:
             size = lost_amount(gap.events, gap.bytes) or "an unknown amount"
             yield "gap", f"{source.source}: {size} at {to_the_second(gap.time)}: {gap.reason}"
     yield from unrecognised_lines(status.unrecognised)
+
+
+def _otlp_lines(otlp: OtlpOut) -> Iterator[tuple[str, str]]:
+    yield "otlp", otlp.describe()
+    if otlp.warning:
+        yield "warning", otlp.warning
+    for refusal in otlp.refusals:
+        when = f"{plural(refusal.count, 'time')}, last at {to_the_second(refusal.last_seen)}"
+        yield "refused", f"{refusal.who}, {when}: {refusal.summary} {refusal.remedy}"
 
 
 def _source_row(source: SourceOut) -> Row:
