@@ -15,6 +15,8 @@ from tests.support import program, wait_for
 from tests.support.commands import call
 from tests.support.otlp import served
 from tests.support.processes import COMMAND
+from tests.support.servers import Inbox
+from tests.support.world import World
 
 LOG = ("logs/app.log",)
 
@@ -206,6 +208,15 @@ def site(world):
     made = Site(world)
     yield made
     made.stop()
+
+
+@pytest.fixture
+def other_site(tmp_path):
+    (tmp_path / "other").mkdir()
+    with Inbox() as inbox:
+        made = Site(World(tmp_path / "other", inbox))
+        yield made
+        made.stop()
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ class Site:
             once=once,
             **limits,
         )
-        return ShipperLoop(options, client)
+        return ShipperLoop(options, [client])
 
     def ship(self, host, **options):
         """As `ship --once` does. Return how many events were sent."""

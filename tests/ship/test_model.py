@@ -1,4 +1,4 @@
-"""Seeded runs of writes, rotation, lost answers, wipes and restores, in any order.
+"""Seeded runs of writes, rotation, lost answers, wipes, overflows and restores, in any order.
 
 `MODEL_SEEDS` in the environment makes the campaign longer.
 """
@@ -6,82 +6,35 @@
 import os
 import random
 import shutil
-from collections import Counter
-from contextlib import closing, suppress
-from datetime import timedelta
+from collections import Counter, defaultdict
 
 import pytest
 
-from swallowtail.common.clock import system_clock
-from swallowtail.config.sources import Source
-from swallowtail.otlp.client import OtlpClient, SendError, logs_url
-from swallowtail.ship.loop import pass_on_answers
-from swallowtail.ship.options import ShipOptions
-from swallowtail.ship.reader import ShipReader
-from swallowtail.ship.sender import ShipSender
-from swallowtail.ship.spool import Spool
-from swallowtail.sources.protocol import WantedSources
+from tests.ship.by_hand import ByHand
 from tests.ship.site import line, ticks
 
 pytestmark = pytest.mark.long
-
-
-class Deaf(OtlpClient):
-    """Its requests are stored, but it may not hear so."""
-
-    loses_answers = False
-
-    def export(self, body):
-        refused = super().export(body)
-        if self.loses_answers:
-            raise SendError("The answer was lost.")
-        return refused
+SEEDS = range(int(os.environ.get("MODEL_SEEDS", "2")))
 
 
 class Run:
-    """A shipper's two steps, taken by hand, so that a fault can come between any two."""
-
-    def __init__(self, site, host, client, seed, *, deletes, request_events=3):
-        """Requests are small by default, so that a batch takes several."""
-        self.request_events = request_events
-        self.site, self.host, self.client = site, host, client
+    def __init__(self, shipper, seed, *, deletes):
+        self.shipper, self.host = shipper, shipper.host
         self.random = random.Random(seed)
         self.written = 0
         self.deleted = set()
-        self.remembered = set()  # events that a store has lost since the last wipe
-        self.backups = []
-        self.faults = [self.restart, self.wipe, self.back_up, self.restore, self.lose_an_answer]
+        self.remembered = defaultdict(set)  # events that each store has lost since the last wipe
+        self.backups = defaultdict(list)
+        self.faults = [shipper.restart, self.wipe, self.back_up, self.restore, self.lose_an_answer]
         self.faults += [self.delete_oldest] * deletes
-        self.start()
+        self.faults += [self.overflow] * 3 * (len(shipper.sites) - 1)
 
-    def start(self):
-        self.host.state.mkdir(parents=True, exist_ok=True)
-        wanted = WantedSources((Source(paths=(f"{self.host.log}*",)),))
-        options = ShipOptions(
-            wanted=wanted,
-            host="atlas",
-            folder=self.host.state,
-            spool_limit=1 << 28,
-            expect_every=timedelta(microseconds=1),
-            request_events=self.request_events,
-        )
-        self.spool = Spool(self.host.state / "spool.sqlite")
-        self.sender = ShipSender(options, self.spool, self.client)
-        self.reader = ShipReader(options, self.spool, lambda: None)
-
-    def kill(self):
-        self.reader.close()
-        self.spool.close()
-
-    def restart(self):
-        self.kill()
-        self.start()
+    def any_site(self):
+        return self.random.choice(self.shipper.sites)
 
     def wipe(self):
-        self.kill()
-        self.host.wipe()
-        self.remembered = set()
-        self.start()
+        self.shipper.wipe()
+        self.remembered.clear()
 
     def write(self):
         numbers = range(self.written, self.written + self.random.randint(1, 7))
@@ -96,102 +49,103 @@ class Run:
         if text := self.host.delete_oldest():
             self.deleted.update(int(each.split()[-1][:-1]) for each in text.split("\n")[:-1:2])
 
-    def read(self):
-        pass_on_answers(self.sender, self.reader)
-        self.reader.step(system_clock(), thorough=True)
-        self.sender.heartbeat = self.reader.heartbeat(system_clock(), None)
-
     def send(self):
-        self.sender.step(system_clock())
+        self.shipper.send(self.any_site())
 
     def lose_an_answer(self):
-        self.client.loses_answers = True
-        with suppress(SendError):  # domain: info - that is the fault
-            self.send()
-        self.client.loses_answers = False
+        self.shipper.lose_an_answer(self.any_site())
+
+    def overflow(self):
+        laggard, other = self.random.sample(self.shipper.sites, 2)
+        self.write()
+        self.shipper.settle(other)
+        self.shipper.overflow(laggard, self.random.randint(1, 6))
 
     def back_up(self):
-        with self.site.down():
-            copy = self.site.world.folder / f"copy-{len(self.backups)}"
-            self.backups.append(shutil.copytree(self.site.data, copy))
+        site = self.any_site()
+        with site.down():
+            copy = site.world.folder / f"copy-{len(self.backups[site])}"
+            self.backups[site].append(shutil.copytree(site.data, copy))
 
     def restore(self):
-        self.remembered.update(self.site.numbers())
-        with self.site.down():
-            shutil.rmtree(self.site.data)
-            if backup := self.random.choice([*self.backups, None]):
-                shutil.copytree(backup, self.site.data)
+        site = self.any_site()
+        self.remembered[site].update(site.numbers())
+        with site.down():
+            shutil.rmtree(site.data)
+            if backup := self.random.choice([*self.backups[site], None]):
+                shutil.copytree(backup, site.data)
 
     def play(self, turns):
-        usual = [self.write, self.rotate, self.read, self.read, self.send, self.send]
+        usual = [self.write, self.rotate, self.shipper.read, self.shipper.read]
+        usual += [self.send, self.send] * len(self.shipper.sites)
         for _ in range(turns):
             self.random.choice(self.faults if self.random.random() < 0.25 else usual)()
-        calm = 0
-        while calm < 4:
-            self.read()
-            self.send()
-            is_busy = self.spool.size or self.sender.rewind_to or self.reader.sources.has_more
-            calm = 0 if is_busy else calm + 1
-        self.kill()
+        self.shipper.settle()
+
+    def verify(self, site):
+        stored = Counter(site.numbers())
+        assert [number for number, count in stored.items() if count > 1] == []
+        missing = set(range(self.written)) - stored.keys()
+        assert missing <= self.deleted
+        if not self.deleted:
+            assert site.gaps() == []
+        sizes = [gap.events for gap in site.gaps()]
+        assert None in sizes or sum(sizes) >= len(missing & self.remembered[site])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_event_is_stored_once_or_lies_in_a_gap(site, host, seed):
-    with closing(Deaf(logs_url(site.url), {})) as client:
-        run = Run(site, host, client, seed, deletes=seed % 2)
+    with ByHand(host, site) as shipper:
+        run = Run(shipper, seed, deletes=seed % 2)
         run.play(60)
-    stored = Counter(site.numbers())
-    assert [number for number, count in stored.items() if count > 1] == []
-    missing = set(range(run.written)) - stored.keys()
-    assert missing <= run.deleted
-    if not run.deleted:
-        assert site.gaps() == []
-    sizes = [gap.events for gap in site.gaps()]
-    assert None in sizes or sum(sizes) >= len(missing & run.remembered)
+    run.verify(site)
+
+
+@pytest.mark.parametrize("seed", SEEDS[1:])
+def test_and_so_on_both_of_a_pair(site, other_site, host, seed):
+    with ByHand(host, site, other_site) as shipper:
+        run = Run(shipper, seed, deletes=seed % 2)
+        run.play(70)
+    run.verify(site)
+    run.verify(other_site)
 
 
 def test_a_gap_closes_though_its_events_were_stored_unanswered_and_without_positions(site, host):
     site.back_up()
-    with closing(Deaf(logs_url(site.url), {})) as client:
-        run = Run(site, host, client, seed=0, deletes=False)
-        run.play(0)
-        run.start()
+    with ByHand(host, site) as shipper:
+        shipper.settle()
         host.write(ticks(*range(8)))
-        run.read()
-        run.send()
-        run.lose_an_answer()
+        shipper.read()
+        shipper.send(site)
+        shipper.lose_an_answer(site)
         assert site.numbers() == list(range(6))
         site.restore()
-        run.play(0)
+        shipper.settle()
     assert site.numbers() == list(range(8))
     assert site.gaps() == []
 
 
 def test_a_restore_just_after_a_new_shipper_has_taken_over_is_noticed(site, host):
     site.back_up()
-    with closing(Deaf(logs_url(site.url), {})) as client:
-        run = Run(site, host, client, seed=0, deletes=False)
-        run.write()
-        run.play(0)
-        host.wipe()
-        run.start()
-        run.send()
-        run.read()  # it has the positions, and has had no events acknowledged
+    with ByHand(host, site) as shipper:
+        host.write(ticks(1, 2, 3))
+        shipper.settle()
+        shipper.wipe()
+        shipper.send(site)
+        shipper.read()  # it has the positions, and has had no events acknowledged
         site.restore()
-        run.play(0)
-    assert site.numbers() == list(range(run.written))
+        shipper.settle()
+    assert site.numbers() == [1, 2, 3]
     assert site.gaps() == []
 
 
 def test_a_request_whose_answer_was_lost_weeks_ago_is_not_stored_again(site, host):
-    with closing(Deaf(logs_url(site.url), {})) as client:
-        run = Run(site, host, client, seed=0, deletes=False, request_events=1000)
-        run.play(0)
-        run.start()
-        run.write()
-        run.read()
-        run.lose_an_answer()
-        assert site.numbers() == list(range(run.written))
+    with ByHand(host, site, request_events=1000) as shipper:
+        shipper.settle()
+        host.write(ticks(1, 2, 3))
+        shipper.read()
+        shipper.lose_an_answer(site)
+        assert site.numbers() == [1, 2, 3]
         site.server.advance(days=30)
-        run.play(0)
-    assert site.numbers() == list(range(run.written))
+        shipper.settle()
+    assert site.numbers() == [1, 2, 3]

@@ -13,6 +13,8 @@ import trustme
 from swallowtail.config.sources import Source
 from swallowtail.otlp.client import OtlpClient, logs_url
 from swallowtail.otlp.event_codec import Parcel
+from swallowtail.ship.backlog import open_backlogs
+from swallowtail.ship.briefings import Briefings
 from swallowtail.ship.options import ShipOptions
 from swallowtail.ship.sender import ShipSender
 from swallowtail.ship.spool import Spool, SpoolSegment
@@ -231,9 +233,11 @@ def test_an_hour_in_the_spool_makes_backlog(world, server, tmp_path):
         closing(Spool(tmp_path / "spool")) as spool,
         closing(OtlpClient(logs_url(server.url), {})) as client,
     ):
+        (backlog,) = open_backlogs(spool, [client.address])
+        sender = ShipSender(options, backlog, client, Briefings([backlog]))
         for minutes in (59, 61):
             spool.save({}, [SpoolSegment([Parcel(uid=str(minutes), revision=1, event=event)])])
-            ShipSender(options, spool, client).step(world.now + timedelta(minutes=minutes))
+            sender.step(world.now + timedelta(minutes=minutes))
     assert [each.catch_up for each in stored(world)[2:]] == [False, True]
 
 

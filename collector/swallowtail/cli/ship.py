@@ -3,7 +3,12 @@
 import os
 import re
 import socket
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -14,6 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 from swallowtail.cli.options import ConfigOption, duration
 from swallowtail.cli.output import cell, say
 from swallowtail.cli.paths import Paths, split_paths
+from swallowtail.common.data_folder import FileLock
 from swallowtail.common.errors import UsageError
 from swallowtail.common.logs import log
 from swallowtail.common.text import plural
@@ -24,11 +30,13 @@ from swallowtail.config.sources import Source
 from swallowtail.config.values import Url, checked_environment, is_loopback
 from swallowtail.config_loader import ConfigFiles
 from swallowtail.otlp import event_codec, heartbeats
-from swallowtail.otlp.client import OtlpClient, logs_url
+from swallowtail.otlp.client import OtlpClient, SendError, logs_url
 from swallowtail.otlp.progress import HOST_NAME
 from swallowtail.ship.loop import ShipperLoop
 from swallowtail.ship.options import ShipOptions
+from swallowtail.ship.pipes.folders import PipeFolders, pipe_shipper_name
 from swallowtail.sources.protocol import WantedSources
+from swallowtail.sources.stdin.source import STDIN
 
 _TOKEN = "SWALLOWTAIL_TOKEN"
 _USUAL_EXPECTATION = timedelta(minutes=5)
@@ -36,8 +44,9 @@ _SIZES = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
 def ship(
-    context: typer.Context,
-    to: Annotated[str, typer.Option(metavar="URL", help="The collector's address.")],
+    to: Annotated[
+        list[str], typer.Option(metavar="URL", help="A collector's address. Repeat it for a pair.")
+    ],
     paths: Paths = None,
     token_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help=f"An ingest token. Or set {_TOKEN}.")
@@ -73,54 +82,79 @@ def ship(
     ] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Follow each PATH, or the configured sources, and send their events to a collector."""
+    """Follow each PATH (- for a pipe), or the configured sources, and send their events on."""
     name = host or socket.gethostname()
     if not re.fullmatch(HOST_NAME, name):
         raise UsageError(f'{name!a} cannot name a host. Give one like --host "web-1".')
     names = {"host": host, "service": service, "environment": _environment(environment)}
-    client = _client(to, _token(token_file), ca_file)
-    context.call_on_close(client.close)
+    token = _token(token_file)
+    _check_addresses(to, token)
+    connect = partial(_clients, to, token, ca_file)
     if retire:
-        _retire(client, name)
+        with connect() as clients:
+            _retire(clients, name)
         return
     local = ConfigFiles.at(config).load(credentials=False)
+    files, pipes = split_paths(paths)
+    if files and pipes:
+        raise UsageError("One `ship` reads either files or pipes. Start one for each.")
     folder = Path(os.path.abspath(state or local.data_dir.path / "ship"))
     options = ShipOptions(
-        wanted=_wanted(local, paths, folder, names, once=once),
+        wanted=_wanted(local, [STDIN] if pipes else files, folder, names, once=once),
         host=name,
         folder=folder,
-        expect_every=_expectation(expect_every, once=once),
+        expect_every=_expectation(expect_every, once=once or bool(pipes)),
         spool_limit=_size(spool_size),
         once=once,
+        pipes=tuple(pipes),
     )
-    _run(options, client)
+    with connect() as clients, ExitStack() as stack:
+        lock = None
+        if pipes:
+            options = replace(options, host=pipe_shipper_name(name, service))
+        if pipes and state is None:
+            family = PipeFolders(options, clients, local.data_dir.path, service)
+            options, lock = family.take()
+            stack.enter_context(family.sending_leftovers(connect))
+        _run(options, clients, lock)
 
 
-def _run(options: ShipOptions, client: OtlpClient) -> None:
-    shipper = ShipperLoop(options, client)
+def _run(options: ShipOptions, clients: list[OtlpClient], lock: FileLock | None) -> None:
+    shipper = ShipperLoop(options, clients)
     shipper.stop_on_signals()
     if not options.once:
-        log.info("shipper_started", to=client.peer, host=options.host, state=options.folder)
-    sent, problems = shipper.run()
-    if options.once:
+        peers = ", ".join(client.peer for client in clients)
+        log.info("shipper_started", to=peers, host=options.host, state=options.folder)
+    sent, problems = shipper.run(lock)
+    if options.ends:
         say(f"Sent {plural(sent, 'event')}.")
     else:
         log.info("shipper_stopped", sent=sent)
+    if shipper.replayed:
+        say(f"Passed over {plural(shipper.replayed, 'event')} that an earlier run had read.")
     for problem in problems:
         say(f"Problem: {cell(problem)}")
     if problems:
         raise typer.Exit(1)
 
 
-def _retire(client: OtlpClient, host: str) -> None:
+def _retire(clients: list[OtlpClient], host: str) -> None:
+    """Tell every collector at once, so that one which is down keeps it from no other."""
     retiring = heartbeats.ShipperHeartbeat(retiring=True)
-    client.export(heartbeats.encode(retiring, host, {event_codec.SHIPPER: host}))
-    say(f"The collector no longer expects to hear from {host}.")
+    request = heartbeats.encode(retiring, host, {event_codec.SHIPPER: host})
+    with ThreadPoolExecutor(len(clients)) as pool:
+        answers = {client: pool.submit(client.export, request) for client in clients}
+    for client, answer in answers.items():
+        if not answer.exception():
+            say(f"The collector {client.peer} no longer expects to hear from {host}.")
+    errors = [str(answer.exception()) for answer in answers.values() if answer.exception()]
+    if errors:
+        raise SendError(" ".join(errors))
 
 
 def _wanted(
     local: Config,
-    paths: list[str] | None,
+    files: list[str],
     folder: Path,
     names: dict[str, str | None],
     *,
@@ -135,9 +169,6 @@ def _wanted(
         lacking = {key: name for key, name in names.items() if not getattr(source, key)}
         return source.model_copy(update=lacking)
 
-    files, pipes = split_paths(paths)
-    if pipes:
-        raise UsageError("`ship` follows files, because a pipe has no position to go on from.")
     sources = tuple(map(named, local.sources))
     settings_from: tuple[Source, ...] = ()
     if files:
@@ -155,18 +186,32 @@ def _wanted(
     )
 
 
-def _client(url: str, token: str | None, ca_file: Path | None) -> OtlpClient:
+@contextmanager
+def _clients(
+    urls: list[str], token: str | None, ca_file: Path | None
+) -> Iterator[list[OtlpClient]]:
+    headers = {"authorization": f"Bearer {token}"} if token else {}
+    authorities = str(ca_file) if ca_file else None
+    clients = [OtlpClient(logs_url(url), headers, ca_file=authorities) for url in urls]
     try:
-        TypeAdapter(Url).validate_python(url.replace("${", " "))
-    except ValidationError:
-        raise UsageError('--to is not a web address. Write it like "https://host:4318".') from None
-    parts = urlsplit(url)
-    if token and parts.scheme == "http" and not is_loopback(parts.hostname or ""):
-        say("Warning: over http, the token and the events travel in clear.")
-    headers = {}
-    if token:
-        headers["authorization"] = f"Bearer {token}"
-    return OtlpClient(logs_url(url), headers, ca_file=str(ca_file) if ca_file else None)
+        if len({client.address for client in clients}) < len(clients):
+            raise UsageError("--to names the same collector twice.")
+        yield clients
+    finally:
+        for client in clients:
+            client.close()
+
+
+def _check_addresses(urls: list[str], token: str | None) -> None:
+    for url in urls:
+        try:
+            TypeAdapter(Url).validate_python(url.replace("${", " "))
+        except ValidationError:
+            text = '--to is not a web address. Write it like "https://host:4318", once for each.'
+            raise UsageError(text) from None
+        parts = urlsplit(url)
+        if token and parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+            say("Warning: over http, the token and the events travel in clear.")
 
 
 def _token(file: Path | None) -> str | None:

@@ -23,6 +23,10 @@ class EventLoop:
         self._loop = asyncio.new_event_loop()
         self._one_caller = threading.Lock()
 
+    @property
+    def is_busy(self) -> bool:
+        return self._one_caller.locked()
+
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         with self._one_caller:
             return self._loop.run_until_complete(work)

@@ -1,6 +1,7 @@
 """Sends export requests, for a shipper and for forwarding."""
 
 import gzip
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
@@ -62,6 +63,7 @@ class OtlpClient:
     ) -> None:
         """`url` is that of the logs endpoint. `identity` is a client certificate and its key."""
         self.peer = peer_of(url)
+        self.address = _address_of(url)
         self.headers: Mapping[str, str] = {}  # of the latest answer to an export
         self._url = url
         self._request_headers = dict(headers)
@@ -76,6 +78,8 @@ class OtlpClient:
         self._loop = EventLoop()
 
     def close(self) -> None:
+        if self._loop.is_busy:
+            return  # a thread still waits for a receiver that hangs, and must not delay an exit
         self._loop.run(self._http.aclose())
         self._loop.close()
 
@@ -169,6 +173,12 @@ class OtlpClient:
 def logs_url(url: str) -> str:
     """Return the logs endpoint of a receiver's address, which may already end in `/v1/logs`."""
     return _with_path(url, LOGS_PATH)
+
+
+def _address_of(url: str) -> str:
+    """Return a digest that tells one receiver from another, whatever the credentials."""
+    place = peer_of(url).lower() + urlsplit(url).path
+    return hashlib.blake2b(place.encode(), digest_size=8).hexdigest()
 
 
 def _with_path(url: str, path: str) -> str:

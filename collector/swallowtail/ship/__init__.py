@@ -1,8 +1,8 @@
-"""`swallowtail ship`: follows a host's logs, and sends their events to a collector.
+"""`swallowtail ship`: follows a host's logs, and sends their events to one collector or several.
 
-One thread (`reader`) reads the logs into a spool on disk, and another (`sender`) sends from it, so
-an outage never stops the reading. A shipper runs on every host, so it imports neither the store nor
-the server.
+One thread (`reader`) reads the logs into a spool on disk, and one for each collector (`link`,
+`sender`) sends from it, so an outage stops neither the reading nor another collector. A shipper
+runs on every host, so it imports neither the store nor the server.
 
 The protocol is OTLP/HTTP, with these additions (see `otlp.progress` and `otlp.heartbeats`):
 
@@ -15,7 +15,8 @@ The protocol is OTLP/HTTP, with these additions (see `otlp.progress` and `otlp.h
    on from there (`recovery.inherit`).
 5. Each request names the last one that was acknowledged. A collector that lacks that one has lost
    data, and answers 409. The shipper then asks for the stored positions, and reads again from them
-   (`recovery.rewind`). What its logs do not hold any more it announces as a loss.
+   for that collector alone (`rereading`). What its logs do not hold any more it announces as a
+   loss. A collector that is new, or that a full spool has passed by, is served in the same way.
 6. Heartbeats say that the shipper is alive, and bring the state of each log and any losses.
 
 Events are numbered within their *stream*, which is one file under whatever name it has by now, or

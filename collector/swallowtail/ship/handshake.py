@@ -8,30 +8,31 @@ import msgspec
 from swallowtail.otlp import progress, remote_config
 from swallowtail.otlp.client import OtlpClient, SendError
 from swallowtail.otlp.progress import Checkpoint, ShipperProgress, StoredProgress
+from swallowtail.ship.backlog import Backlog
 from swallowtail.ship.options import ShipOptions
-from swallowtail.ship.spool import Changes, Spool
+from swallowtail.ship.spool import Changes
 
 
 class Handshake:
-    """Number the requests of one shipper process."""
+    """Number the requests of one shipper process to one collector."""
 
-    def __init__(self, options: ShipOptions, spool: Spool, client: OtlpClient) -> None:
-        self.sequence = spool.get("mark", "sequence", int) or 0  # of the latest request
+    def __init__(self, options: ShipOptions, backlog: Backlog, client: OtlpClient) -> None:
+        self.sequence = backlog.get("mark", "sequence", int) or 0  # of the latest request
         self._options = options
-        self._spool = spool
+        self._backlog = backlog
         self._client = client
         self._process_id = secrets.token_hex(8)
-        self._spool_id = spool.load("name", str)["spool"]
+        self._spool_id = backlog.spool.load("name", str)["spool"]
         self._follows = remote_config.digest(msgspec.json.encode(sorted(options.patterns)))
 
     def next_progress(self, positions: Checkpoint, *, has_stopped: bool = False) -> bytes:
         """Return what goes at the end of a request. Each attempt gets a number of its own."""
-        after = self._spool.get("mark", "after", int) or 0
+        after = self._backlog.get("mark", "after", int) or 0
         return self._progress(after, positions, has_stopped=has_stopped)
 
     def acknowledged(self) -> Changes:
-        """Return the changes to the spool which record that the latest request is stored."""
-        return {"mark": {"after": self.sequence, "sequence": self.sequence}}
+        """Return the changes to the backlog which record that the latest request is stored."""
+        return {"mark": {"after": self.sequence, "sequence": self.sequence, "reached": True}}
 
     def introduce(self) -> None:
         """Have the collector store a first request of a new spool, which follows no other.

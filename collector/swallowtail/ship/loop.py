@@ -1,88 +1,99 @@
-"""Repeats a shipper's two steps, each on its own thread, so that an outage never stops reading."""
+"""Runs a shipper: reads on the caller's thread, while a link to each collector sends."""
 
 import signal
 import threading
 import time
-from collections.abc import Collection
-from contextlib import closing, suppress
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, closing
 from datetime import datetime
 from typing import NamedTuple
 
-from swallowtail.common.backoff import Backoff
+from msgspec.structs import replace
+
 from swallowtail.common.clock import system_clock
-from swallowtail.common.errors import StoreError, SwallowtailError
+from swallowtail.common.data_folder import FileLock
+from swallowtail.common.errors import StoreError
 from swallowtail.common.logs import log
-from swallowtail.otlp.client import OtlpClient, SendError
+from swallowtail.otlp.client import OtlpClient
+from swallowtail.otlp.heartbeats import ShipperHeartbeat
+from swallowtail.ship.backlog import open_backlogs
+from swallowtail.ship.briefings import Briefings
+from swallowtail.ship.link import Link
 from swallowtail.ship.options import ShipOptions
+from swallowtail.ship.pipes.feeding import PipeFeed
 from swallowtail.ship.reader import ShipReader
 from swallowtail.ship.sender import ShipSender
 from swallowtail.ship.spool import Spool, SpoolDamagedError
-from swallowtail.ship.state_folder import locked_spool
+from swallowtail.ship.state_folder import SignOfLife, locked_spool
 from swallowtail.sources.files.watcher import FolderWatcher
 
 # Times are in seconds.
 _POLL = 1.0
 _GATHER = 0.03  # after a write, so that the lines of one burst go into one request
 _REDISCOVER = 15.0
-_FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 10.0
-_LONGEST_RETRY_AFTER = 300.0  # a proxy may ask for more, but pages wait meanwhile
 _FIRST_CONTACT = 3.0  # how long a start waits for newer settings than those in the spool
-_ONCE_PATIENCE = 15.0
-_STOP_PATIENCE = 2.0  # for the request under way, and again for the last one
+_STOP_PATIENCE = 4.0  # for the request under way and the last one
+_MAKING_ROOM = 0.1  # in one step
 
 _READ_AHEAD = 64 << 10  # bytes of a backlog, so that a live line is not queued behind all of it
 _HEARTBEAT_SHARE = 0.02  # of the reading thread's time
+_ROOMY = 0.9  # of the spool; the rest lets a collector that returns get ahead of the dropping
 _SPOOL_FULL = "the spool is full, so reading is paused"
 
 
 class ShipResult(NamedTuple):
     """What a run came to."""
 
-    sent: int
+    sent: int  # to the collector that took the most
     problems: list[str]
 
 
-class _SendFailure(NamedTuple):
-    since: float
-    cause: str
-
-
 class ShipperLoop:
-    """Run one shipper. `run` reads on the caller's thread, and starts the one that sends."""
+    """Run one shipper."""
 
     _spool: Spool
-    _sender: ShipSender
+    _briefings: Briefings
     _reader: ShipReader
+    _links: list[Link]
 
-    def __init__(self, options: ShipOptions, client: OtlpClient) -> None:
+    def __init__(self, options: ShipOptions, clients: Sequence[OtlpClient]) -> None:
+        self.replayed = 0  # events of pipes that an earlier run had read
         self._options = options
-        self._client = client
+        self._clients = clients
+        self._pipes: PipeFeed | None = None
         self._stopping = threading.Event()
-        self._wake_reader = threading.Event()
-        self._wake_sender = threading.Event()
-        self._has_tried_contact = threading.Event()
-        self._failure: _SendFailure | None = None
-        self._fatal: Exception | None = None
+        self._woken = threading.Event()
+        self._stopped_at: float | None = None
+        self._waiting_since: float | None = None  # for collectors alone, with nothing to read
         self._paused: str | None = None
         self._next_heartbeat = 0.0
 
-    def run(self) -> ShipResult:
-        """Ship until stopped, or with `once` until everything is sent."""
-        with locked_spool(self._options.folder) as self._spool:
-            self._sender = ShipSender(self._options, self._spool, self._client)
-            self._reader = ShipReader(self._options, self._spool, self._wake_reader.set)
-            with closing(self._reader):
-                return self._run_threads()
+    def run(self, lock: FileLock | None = None) -> ShipResult:
+        """Ship until stopped, or until the input ends. `lock` is the folder's, if it is taken."""
+        options = self._options
+        with locked_spool(options.folder, lock) as self._spool, ExitStack() as stack:
+            backlogs = open_backlogs(self._spool, [client.address for client in self._clients])
+            self._briefings = Briefings(backlogs)
+            self._links = []
+            for backlog, client in zip(backlogs, self._clients, strict=True):
+                sender = ShipSender(options, backlog, client, self._briefings)
+                link = Link(sender, client.peer, options.heartbeat_seconds, self._woken.set)
+                self._links.append(link)
+            self._reader = ShipReader(options, self._spool, self._woken.set)
+            stack.callback(self._reader.close)
+            if options.pipes:
+                self._pipes = PipeFeed(options, self._spool, self._reader, self._woken.set)
+                stack.callback(self._pipes.close)
+            return self._run_threads()
 
     def stop(self) -> None:
+        self._stopped_at = self._stopped_at or time.monotonic()
         self._stopping.set()
-        for waited_for in (self._wake_reader, self._wake_sender, self._has_tried_contact):
-            waited_for.set()
+        self._woken.set()
 
     def stop_on_signals(self) -> None:
         def handle(number: int, _frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)  # a second one does not wait, which is safe too
+            signal.signal(number, signal.SIG_DFL)  # a second one does not wait
             # From a thread, because the interrupted code may hold the lock inside an Event.
             threading.Thread(target=self.stop, daemon=True).start()
 
@@ -90,81 +101,149 @@ class ShipperLoop:
             signal.signal(number, handle)
 
     def _run_threads(self) -> ShipResult:
-        sending = threading.Thread(target=self._keep_sending, name="sending", daemon=True)
-        sending.start()
+        for link in self._links:
+            link.start()
+        goodbye = None
         try:
-            with closing(
-                FolderWatcher(self._wake_reader.set, str(self._options.folder))
-            ) as watcher:
-                self._keep_reading(watcher)
+            with (
+                closing(FolderWatcher(self._woken.set, str(self._options.folder))) as watcher,
+                closing(SignOfLife(self._options.folder)) as sign_of_life,
+            ):
+                self._keep_reading(watcher, sign_of_life)
+            goodbye = self._options.bare_heartbeat()
+            if self._options.ends and self._reader.is_done:
+                goodbye = self._reader.heartbeat(system_clock(), None)
         finally:
-            self.stop()
-            sending.join(_STOP_PATIENCE)  # a request that is cut short is sent again
-        if self._fatal:
-            raise self._fatal
-        if self._options.once:
-            return ShipResult(self._sender.sent, self._finish_once())
-        if not (sending.is_alive() or self._failure or self._spool.size):
-            last_request = threading.Thread(target=self._announce_stop, daemon=True)
-            last_request.start()
-            last_request.join(_STOP_PATIENCE)
-        return ShipResult(self._sender.sent, [])
+            for link in self._links:
+                link.stop(goodbye)
+            deadline = time.monotonic() + _STOP_PATIENCE
+            for link in self._links:
+                link.join(deadline)
+        sent = max(link.sender.sent for link in self._links)
+        if self._reader.replays:
+            self.replayed = self._reader.replays.dropped
+        return ShipResult(sent, self._problems(goodbye) if self._options.ends else [])
 
-    def _keep_reading(self, watcher: FolderWatcher) -> None:
-        self._has_tried_contact.wait(_FIRST_CONTACT)
+    def _keep_reading(self, watcher: FolderWatcher, sign_of_life: SignOfLife) -> None:
+        began = time.monotonic()
         rediscovered_at = -_REDISCOVER
-        while not self._stopping.is_set():
-            self._wake_reader.clear()
+        while not (self._stopping.is_set() and self._pipes is None):
+            self._woken.clear()
+            sign_of_life.show()
+            for link in self._links:
+                if link.fatal:
+                    raise link.fatal
+            is_starting = time.monotonic() - began < _FIRST_CONTACT and not self._stopping.is_set()
+            if is_starting and not all(link.has_tried for link in self._links):
+                self._woken.wait(_GATHER)
+                continue
             thorough = watcher.saw_moves() or time.monotonic() - rediscovered_at > _REDISCOVER
             if thorough:
                 rediscovered_at = time.monotonic()
             has_more = self._read(thorough, watcher.touched())
-            if self._options.once and self._is_all_sent:
+            if self._options.ends and self._has_ended():
                 return
             watcher.watch(self._reader.sources.files.discovery.bases)
-            if not has_more and self._wake_reader.wait(min(_POLL, self._options.heartbeat_seconds)):
-                self._stopping.wait(_GATHER)
-
-    @property
-    def _is_all_sent(self) -> bool:
-        return self._sender.is_in_step and self._reader.is_done and not self._spool.size
+            if not has_more and self._woken.wait(min(_POLL, self._options.heartbeat_seconds)):
+                time.sleep(_GATHER)
 
     def _read(self, thorough: bool, touched: Collection[str] | None) -> bool:
         """Take one step of reading, and return whether another should follow at once."""
         now = system_clock()
+        senders = [link.sender for link in self._links]
+        # What a pipe's writer has handed over is nowhere else, so a stop takes it in any case.
+        is_draining = self._stopping.is_set()
+        is_held = False
         paused = None
-        if self._spool.size >= self._options.spool_limit:
-            paused = _SPOOL_FULL
-        # In an outage a backlog is read on, since its files may be deleted meanwhile.
-        is_far_ahead = (
-            self._sender.is_reading_backlog and not self._failure and self._spool.size > _READ_AHEAD
-        )
         try:
-            pass_on_answers(self._sender, self._reader)
-            if not (paused or is_far_ahead):
+            pass_on_answers(senders, self._briefings, self._reader)
+            self._make_room()
+            if self._spool.size >= self._options.spool_limit and not is_draining:
+                paused = _SPOOL_FULL
+            is_held = bool(paused) or (self._is_far_ahead() and not is_draining)
+            if self._pipes:
+                self._pipes.feed(now, is_stopping=is_draining)
+            if not is_held:
                 self._reader.step(now, thorough=thorough, touched=touched)
         except SpoolDamagedError:
             raise
-        except StoreError as error:  # domain: info - retried, and the collector is told
-            if self._options.once:
+        except StoreError as error:  # domain: info - retried, and the collectors are told
+            if self._options.once or is_draining:
                 raise
             paused = str(error).rstrip(".")
+            self._make_room_on_disk()
         self._note_pause(paused)
-        self._sender.is_reading_backlog = self._reader.sources.is_catching_up
+        for sender in senders:
+            sender.is_reading_backlog = self._reader.sources.is_catching_up
         self._offer_heartbeat(now, paused)
-        self._wake_sender.set()
-        if paused or is_far_ahead:
+        for link in self._links:
+            link.wake()
+        if paused or is_held:
             return False
         return self._reader.has_remote_config and self._reader.sources.has_more
 
+    def _is_far_ahead(self) -> bool:
+        """Return whether a backlog should wait for the quickest collector to take what is read."""
+        # In an outage a backlog is read on, since its files may be deleted meanwhile.
+        waiting = [link.sender.backlog.size for link in self._links if not link.failure]
+        return self._reader.sources.is_catching_up and min(waiting, default=0) > _READ_AHEAD
+
+    def _make_room(self) -> None:
+        """In a full spool, drop the oldest events that only a lagging collector lacks."""
+        limit = self._options.spool_limit
+        if self._spool.size < limit:
+            return
+        deadline = time.monotonic() + _MAKING_ROOM
+        while self._spool.size >= limit * _ROOMY and self._pass_by_laggard():
+            if time.monotonic() > deadline and self._spool.size < limit:
+                return
+
+    def _make_room_on_disk(self) -> None:
+        """Do the same for a spool that cannot grow, since its disk may be full."""
+        try:
+            self._pass_by_laggard()
+        except SpoolDamagedError:
+            raise
+        except StoreError:  # domain: info - the pause is reported already
+            return
+
+    def _pass_by_laggard(self) -> bool:
+        """Move the collector that is furthest behind on a little, and return whether it may be."""
+        with self._spool.lock:
+            by_lag = sorted(self._links, key=lambda link: link.sender.backlog.size)
+            laggard = by_lag[-1]
+            if laggard.sender.backlog.size == by_lag[0].sender.backlog.size:
+                return False  # no collector has these events
+            if self._pipes and laggard.is_responsive:
+                return False  # a pipe cannot be read again, so its writer waits for a slow one
+            laggard.pass_by(self._options.request_events)
+            return True
+
     def _offer_heartbeat(self, now: datetime, paused: str | None) -> None:
-        """Give the sender a fresh heartbeat, if one is due."""
+        """Give the senders a fresh heartbeat, if one is due."""
         began = time.monotonic()
-        if (self._reader.has_remote_config or paused) and began >= self._next_heartbeat:
-            self._sender.heartbeat = self._reader.heartbeat(now, paused)
-            # Describing thousands of logs takes time, so it gets only a small share of that.
-            pause = (time.monotonic() - began) / _HEARTBEAT_SHARE
-            self._next_heartbeat = began + min(pause, self._options.heartbeat_seconds)
+        if not (self._reader.has_remote_config or paused) or began < self._next_heartbeat:
+            return
+        heartbeat = self._reader.heartbeat(now, paused)
+        for link in self._links:
+            link.sender.heartbeat = self._with_faults_of_others(heartbeat, link)
+        # Describing thousands of logs takes time, so it gets only a small share of that.
+        pause = (time.monotonic() - began) / _HEARTBEAT_SHARE
+        self._next_heartbeat = began + min(pause, self._options.heartbeat_seconds)
+
+    def _with_faults_of_others(self, heartbeat: ShipperHeartbeat, to: Link) -> ShipperHeartbeat:
+        """Add any collector that was never reached, since that one cannot miss this shipper."""
+        unreached = [link for link in self._links if link is not to and link.is_unreached]
+        if not unreached:
+            return heartbeat
+        fault = f"one of the shipper's collectors has never taken a request: {unreached[0].failure}"
+        logs = [
+            replace(each, error=each.error or fault.rstrip("."))
+            if each.path == str(self._options.folder)
+            else each
+            for each in heartbeat.logs
+        ]
+        return replace(heartbeat, logs=logs)
 
     def _note_pause(self, paused: str | None) -> None:
         if paused and not self._paused:
@@ -173,88 +252,58 @@ class ShipperLoop:
             log.info("reading_resumed")
         self._paused = paused
 
-    def _keep_sending(self) -> None:
-        longest = min(_LONGEST_PAUSE, self._options.heartbeat_seconds)
-        backoff = Backoff(first=_FIRST_PAUSE, longest=longest, jitter=0.25)
-        failures = 0
-        while not self._stopping.is_set():
-            self._wake_sender.clear()
-            try:
-                has_more = self._send()
-            except Exception as error:  # domain: never-lose-data - the events stay in the spool
-                # domain: info - a repeat has been logged already, and a fatal error is raised later
-                self._note_failure(error)
-                failures += 1
-                asked = min(getattr(error, "retry_after", 0), _LONGEST_RETRY_AFTER)
-                self._stopping.wait(max(backoff.pause_after(failures), asked))
-                continue
-            failures = 0
-            if not has_more:
-                self._wake_sender.wait(_POLL)
-
-    def _send(self) -> bool:
-        """Take one step of sending, and return whether it sent anything from the spool."""
-        config_before = self._sender.config
-        was_in_step = self._sender.is_in_step
-        if not self._has_tried_contact.is_set():
-            self._sender.fetch_remote_config()
-            self._has_tried_contact.set()
-        has_sent = self._sender.step(system_clock())
-        if self._failure:
-            log.info("shipping_recovered", to=self._client.peer)
-            self._failure = None
-        has_new_config = self._sender.config is not config_before
-        has_got_in_step = self._sender.is_in_step and not was_in_step  # `--once` waits for that
-        if has_sent or has_new_config or has_got_in_step or self._sender.rewind_to:
-            self._wake_reader.set()
-        return has_sent
-
-    def _note_failure(self, error: Exception) -> None:
-        earlier = self._failure or _SendFailure(since=time.monotonic(), cause="")
-        self._failure = _SendFailure(earlier.since, str(error))
-        self._has_tried_contact.set()
-        if self._stopping.is_set():
-            return
-        if self._is_fatal(error, earlier.since):
-            self._fatal = error
-            self.stop()
-        elif str(error) != earlier.cause:
-            log.warning("shipping_failed", error=error, spooled_bytes=self._spool.size)
-
-    def _is_fatal(self, error: Exception, failing_since: float) -> bool:
-        is_bug = not isinstance(error, SwallowtailError)
-        if is_bug or isinstance(error, SpoolDamagedError):
+    def _has_ended(self) -> bool:
+        """Return whether each collector has all of an input that ends, or is waited for no more."""
+        now = time.monotonic()
+        is_read = self._pipes.has_ended if self._pipes else self._reader.is_done
+        if self._pipes and not is_read:
+            return False  # a pipe is read on through any outage
+        self._waiting_since = self._waiting_since or now
+        if self._stopped_at and now - max(self._stopped_at, self._waiting_since) > _STOP_PATIENCE:
             return True
-        if not self._options.once:
-            return False  # a shipper that stays waits for somebody to mend the fault
-        may_pass = isinstance(error, SendError) and error.is_transient
-        return not may_pass or time.monotonic() - failing_since > _ONCE_PATIENCE
+        is_spooled = self._reader.is_done and not self._reader.has_unsent_positions
+        waited_for = [each for each in self._links if not (is_spooled and each.sender.has_sent_all)]
+        has_any_all = len(waited_for) < len(self._links)
+        return all(self._is_given_up(link, now, has_any_all=has_any_all) for link in waited_for)
 
-    def _announce_stop(self) -> None:
-        """Tell the collector, and so a successor, that no unsent event is left in this spool."""
-        with suppress(SwallowtailError):  # domain: info - the stop is then taken for a crash
-            self._sender.finish(self._options.bare_heartbeat())
+    def _is_given_up(self, link: Link, now: float, *, has_any_all: bool) -> bool:
+        if link.needs_mending or (link.failure and self._stopping.is_set()):
+            return True
+        long_ago = now - self._options.patience
+        is_overdue = (self._waiting_since or now) < long_ago and link.is_silent_since(long_ago)
+        # A request that hangs gets its whole timeout, unless the events are safe elsewhere.
+        return is_overdue and (link.failure is not None or has_any_all)
 
-    def _finish_once(self) -> list[str]:
-        """Send the last heartbeat of `--once`, and return the run's problems."""
-        if not self._is_all_sent:
-            return ["stopped before the end; run it again to go on from here"]
-        heartbeat = self._reader.heartbeat(system_clock(), None)
-        self._sender.finish(heartbeat)
-        problems = [f"{each.path}: {each.error}" for each in heartbeat.logs if each.error]
-        if self._sender.refused:
+    def _problems(self, last_heartbeat: ShipperHeartbeat) -> list[str]:
+        """Return what went wrong in a run that was to end with everything sent."""
+        unfinished = [link for link in self._links if not link.sender.has_sent_all]
+        failures = [link.failure for link in self._links if link.failure]
+        if not self._pipes and len(self._links) == 1 and failures:
+            raise failures[0]
+        problems = [str(failure) for failure in failures]
+        problems += [f"{each.path}: {each.error}" for each in last_heartbeat.logs if each.error]
+        if self._pipes:
+            problems += self._pipes.problems(
+                {link.peer: link.sender.backlog for link in unfinished}
+            )
+        elif self._stopping.is_set() and (unfinished or not self._reader.is_done):
+            problems.append("stopped before the end; run it again to go on from here")
+        elif unfinished:
+            peers = ", ".join(link.peer for link in unfinished)
+            problems.append(f"not everything has reached {peers}; run it again to send the rest")
+        if any(link.sender.refused for link in self._links):
             problems.append("the collector refused some events")
         return problems
 
 
-def pass_on_answers(sender: ShipSender, reader: ShipReader) -> None:
-    """Have the reader act on what the collector has told the sender."""
-    config = sender.config  # read first, because the sender sets `inherit_from` before it
-    if sender.inherit_from:
-        reader.inherit(sender.inherit_from)
-        sender.inherit_from = None
-    if config:
-        reader.use_config(config)
-    if sender.rewind_to:
-        reader.rewind(sender.rewind_to)
-        sender.rewind_to = None
+def pass_on_answers(
+    senders: Sequence[ShipSender], briefings: Briefings, reader: ShipReader
+) -> None:
+    """Have the reader act on what the collectors have told the senders."""
+    if not reader.has_inherited:
+        answers = {sender.backlog: sender.inherit_from for sender in senders}
+        if not any(answers.values()):
+            return
+        reader.inherit(answers)
+    if briefings.config:
+        reader.use_config(briefings.config)

@@ -1,7 +1,7 @@
 """Works out what a shipper must announce as lost."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -17,6 +17,10 @@ from swallowtail.sources.files.birth_time import born_ns
 from swallowtail.sources.reader import SourceReader
 
 _LOST_BY_STORE = "the collector's store lost them, and the shipper's log no longer has them"
+MISSED_WHILE_AWAY = (
+    "they left the shipper's spool while this collector was away, and cannot be read again; "
+    "another collector was sent them"
+)
 _REMOVED = "the file was removed or overwritten"
 _WIPED = "the shipper's state was lost, and the file went before it could be read again"
 
@@ -94,17 +98,17 @@ class LossTracker:
             self._predecessors.clear()
             self._still_written.clear()
             self._in_new_folder.clear()
-        return [*losses.values(), *self._end_resends(state, reader)]
+        return [*losses.values(), *self.end_resends(state, reader)]
 
-    def take_changes(self, losses: Iterable[Loss] = ()) -> Changes:
-        """Return these losses, and the resends that have changed, as changes to the spool."""
+    def take_changes(self) -> Changes:
+        """Return the resends that have changed, as changes to the spool."""
         resends: dict[str, object] = {
             stream: self.resends.get(stream) for stream in self._changed_streams
         }
         self._changed_streams.clear()
-        return {"loss": {loss.id: loss for loss in losses}, "debt": resends}
+        return {"debt": resends}
 
-    def _end_resends(self, state: ReadState, reader: SourceReader) -> Iterator[Loss]:
+    def end_resends(self, state: ReadState, reader: SourceReader) -> Iterator[Loss]:
         """End each resend that is complete, or never can be. Yield what the latter has lost."""
         is_at_rest = not (reader.has_more or reader.is_catching_up)
         for stream, resend in list(self.resends.items()):
@@ -147,7 +151,7 @@ def _is_complete(resend: PendingResend, file: Cursor | None) -> bool:
     if file is None:
         return not resend.events
     # Fewer events in the same bytes mean only that the registry has changed.
-    return file.offset >= resend.offset
+    return file.offset >= resend.offset or file.line >= resend.lines
 
 
 def _folder_born_ns(path: str) -> int:

@@ -22,8 +22,16 @@ class ShipOptions:
     spool_limit: int  # in bytes
     expect_every: timedelta | None = None
     once: bool = False
+    pipes: tuple[str, ...] = ()  # read in place of files, with the settings of the one source
+    siblings: tuple[Path, ...] = ()  # the state folders of other pipes of the same service
+    patience: float = 15.0  # seconds that a shipper which ends waits for a failing collector
     request_events: int = 1000
     heartbeat_entries: int = MAX_ENTRIES
+
+    @property
+    def ends(self) -> bool:
+        """Return whether the shipper exits by itself, at the end of its input."""
+        return self.once or bool(self.pipes)
 
     @property
     def patterns(self) -> set[str]:

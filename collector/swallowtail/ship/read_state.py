@@ -10,12 +10,11 @@ from msgspec.structs import replace
 
 from swallowtail.model.reading import Cursor, Ledger, SourceState
 from swallowtail.otlp.progress import CURSOR_KEY, Checkpoint, PositionValue
-from swallowtail.ship.numbering import uid_of
 from swallowtail.ship.spool import Changes, Spool
 from swallowtail.sources.reader import SavedPositions
 
 # The collector keeps each position under a key: one of these prefixes and an id, or the last alone.
-_LEDGER_KEY = "ledger "
+LEDGER_KEY = "ledger "
 _SOURCE_KEY = "source "
 FORGOTTEN_KEY = "mark forgotten"
 
@@ -41,6 +40,7 @@ class LastAcknowledged(Struct):
 
     number: int = 0
     time: datetime | None = None
+    line: int = 0  # 0 if it is not known
 
 
 @dataclass
@@ -55,13 +55,14 @@ class ReadState:
 
     @classmethod
     def load(cls, spool: Spool) -> "ReadState":
-        return cls(
-            cursors=spool.load("cursor", Cursor),
-            counts=spool.load("count", int),
-            ledgers=spool.load("ledger", Ledger),
-            sources=spool.load("source", SourceState),
-            forgotten=spool.get("mark", "forgotten", int) or 0,
-        )
+        with spool.lock:
+            return cls(
+                cursors=spool.load("cursor", Cursor),
+                counts=spool.load("count", int),
+                ledgers=spool.load("ledger", Ledger),
+                sources=spool.load("source", SourceState),
+                forgotten=spool.get("mark", "forgotten", int) or 0,
+            )
 
     @classmethod
     def from_collector(cls, values: dict[str, str]) -> "ReadState":
@@ -71,7 +72,7 @@ class ReadState:
             id = key.partition(" ")[2]
             if key.startswith(CURSOR_KEY):
                 state.put(msgspec.json.decode(value, type=CountedCursor))
-            elif key.startswith(_LEDGER_KEY):
+            elif key.startswith(LEDGER_KEY):
                 state.ledgers[id] = msgspec.json.decode(value, type=Ledger)
             elif key.startswith(_SOURCE_KEY):
                 state.sources[id] = msgspec.json.decode(value, type=SourceState)
@@ -133,11 +134,16 @@ class ReadState:
             counted = self.counted(id)
             return counted.as_position(host) if counted else None
         value: object = self.forgotten
-        if key.startswith(_LEDGER_KEY):
+        if key.startswith(LEDGER_KEY):
             value = self.ledgers[id]
         elif key.startswith(_SOURCE_KEY):
             value = self.sources[id]
         return PositionValue(msgspec.json.encode(value).decode())
+
+
+def uid_of(host: str, event_id: int) -> str:
+    """Return the `log.record.uid` under which an event is sent."""
+    return f"{host}-{event_id:016x}"
 
 
 def is_file(cursor: Cursor) -> bool:
@@ -152,5 +158,5 @@ def stream_of(cursor: Cursor) -> str:
 
 def keys_of(cursors: Iterable[str], ledgers: Iterable[str], sources: Iterable[str]) -> list[str]:
     """Return the keys under which the collector keeps the positions with these ids."""
-    by_prefix = {CURSOR_KEY: cursors, _LEDGER_KEY: ledgers, _SOURCE_KEY: sources}
+    by_prefix = {CURSOR_KEY: cursors, LEDGER_KEY: ledgers, _SOURCE_KEY: sources}
     return [prefix + id for prefix, ids in by_prefix.items() for id in ids]

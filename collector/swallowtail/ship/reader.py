@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from functools import partial
 
@@ -13,22 +13,24 @@ from swallowtail.model.batch import Batch
 from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor
 from swallowtail.otlp import remote_config
-from swallowtail.otlp.event_codec import Parcel, microseconds
+from swallowtail.otlp.event_codec import microseconds
 from swallowtail.otlp.heartbeats import ShipperHeartbeat
 from swallowtail.otlp.progress import CURSOR_KEY, Checkpoint, StoredProgress
 from swallowtail.ship import log_status, recovery
+from swallowtail.ship.backlog import Backlog, Lag
+from swallowtail.ship.first_readings import FirstReadings
 from swallowtail.ship.losses import LossTracker, PendingResend
-from swallowtail.ship.numbering import event_ids, uid_of
+from swallowtail.ship.numbering import EventNumbering
 from swallowtail.ship.options import ShipOptions
+from swallowtail.ship.pipes.replays import ReplayFilter
 from swallowtail.ship.read_state import (
     FORGOTTEN_KEY,
-    LastAcknowledged,
     ReadState,
     is_file,
     keys_of,
 )
-from swallowtail.ship.spool import Changes, Spool, segments_of
-from swallowtail.sources.protocol import ReadLimits
+from swallowtail.ship.spool import Changes, Spool, SpoolSegment, segments_of
+from swallowtail.sources.protocol import ReadLimits, WantedSources
 from swallowtail.sources.reader import SourceReader
 
 _CHUNK = 1 << 20
@@ -46,13 +48,15 @@ class ShipReader:
         self._revision = spool.get("mark", "revision", int) or 0
         # The keys of positions that have changed, and are not yet on their way to the collector.
         self._unsent_keys = set(spool.load("unshared", bool))
+        self.has_inherited = bool(spool.load("joined", bool))
         self._checkpoint_at = 0.0
         self._failed_write: Callable[[], None] | None = None
         self._unregistered_tags: set[str] = set()
         self._classifier = Classifier(Config(), set())
         self._redaction: str | None = None  # None until the collector's settings have come
-        # What `_identify` has found out about this step's events, by id.
-        self._places: dict[int, tuple[str, int]] = {}  # each one's stream, and its number there
+        self._numbering = EventNumbering(options, self._state.counts, self._tracker)
+        self._first_readings = FirstReadings()
+        self.replays: ReplayFilter | None = None  # for pipes
         self.sources = self._open_sources()
 
     @property
@@ -62,9 +66,20 @@ class ShipReader:
     @property
     def is_done(self) -> bool:
         """Return whether the sources that are read once are wholly in the spool."""
-        if not self.has_remote_config or self._failed_write or self._unsent_keys:
+        if not self.has_remote_config or self._failed_write:
             return False
+        if self._options.pipes:
+            return not self.sources.stdin.is_open
         return self.sources.is_done_with(self._options.wanted.read_once)
+
+    @property
+    def is_saved(self) -> bool:
+        """Return whether all that was read is in the spool."""
+        return self._failed_write is None
+
+    @property
+    def has_unsent_positions(self) -> bool:
+        return bool(self._unsent_keys)
 
     def use_config(self, config: Config) -> None:
         """Classify with the collector's settings from here on."""
@@ -78,62 +93,62 @@ class ShipReader:
             self._reopen_sources()
             self._note_host_name()
 
-    def inherit(self, stored: StoredProgress) -> None:
-        """Go on from where this host's earlier shippers had come. This is for a new spool."""
+    def inherit(self, answers: Mapping[Backlog, StoredProgress | None]) -> None:
+        """Go on from where this host's earlier shippers had come. This is for a new spool.
+
+        `answers` has None for a collector that could not be asked.
+        """
         self._retry_write()
         noted_cursors = list(self._state.cursors)
-        recovery.inherit(self._state, stored, self._tracker)
+        recovery.inherit(self._state, [each for each in answers.values() if each], self._tracker)
         changes = self._state.as_changes() | self._tracker.take_changes()
         changes["cursor"] = dict.fromkeys(noted_cursors) | changes["cursor"]
-        changes["acknowledged"] = dict(self._state.as_acknowledged())
-        changes["mark"]["after"] = stored.sequence
         changes["joined"] = {"collector": True}
+        for backlog, stored in answers.items():
+            own: Changes = {
+                "acknowledged": dict(self._state.as_acknowledged()),
+                "mark": {"after": stored.sequence if stored else 0},
+            }
+            if len(answers) > 1:  # each may lack some of what another had
+                own["mark"]["lag"] = Lag.because("inherited")
+            changes |= backlog.as_own(own)
+        self.has_inherited = True
         self._reopen_sources()
         self._write(partial(self._spool.save, changes))
-
-    def rewind(self, stored: StoredProgress) -> None:
-        """Read again what the collector has acknowledged and lost."""
-        self._retry_write()
-        acknowledged = self._spool.load("acknowledged", LastAcknowledged)
-        settled, losses = recovery.rewind(
-            self._state, stored, acknowledged, self._tracker, self._options.folder
-        )
-        self._unsent_keys = set(self._state.all_keys())
-        changes = self._state.as_changes() | self._tracker.take_changes(losses)
-        changes["unshared"] = dict.fromkeys(self._unsent_keys, True)
-        changes["mark"]["after"] = stored.sequence
-        self._reopen_sources()
-        # A key that only the collector has is of a cursor that has been forgotten since.
-        checkpoint: Checkpoint = dict.fromkeys(stored.own_values)
-        checkpoint |= settled.checkpoint(settled.all_keys(), self._options.host)
-        self._write(partial(self._spool.start_over, changes, checkpoint))
 
     def step(
         self, now: datetime, *, thorough: bool, touched: Collection[str] | None = None
     ) -> None:
         """Spool what is new. After a `StoreError`, nothing more is read until that is saved."""
         self._retry_write()
-        wanted = self._options.wanted
-        if not self.has_remote_config:
-            files = tuple(source for source in wanted.sources if source.type == "file")
-            wanted = dataclasses.replace(wanted, sources=files)
-        self._places.clear()
+        self._numbering.places.clear()
+        wanted = self._wanted()
         batch = self.sources.step(self._classifier, wanted, now, thorough=thorough, touched=touched)
         self._revision = max(self._revision + 1, microseconds(now))
-        parcels = list(self._parcels(batch))
-        changes = self._advance(batch)
+        statements = []
+        if self.replays:
+            statements = self.replays.drop_from(batch)
+        parcels = list(self._numbering.parcels(batch, self._revision, self._redaction))
+        statements += self._first_readings.note(parcels, batch.forgotten_cursors)
+        most = self._options.request_events
+        piped = []
+        if self._options.pipes:
+            piped = self._counted_as_forgotten(segments_of(parcels, {}, most))
+            parcels = []
+        losses = self._tracker.after_step(batch, self._advanced_state(batch), self.sources)
+        changes = self._changes(batch)
+        changes |= self._spool.for_each_collector("loss", {loss.id: loss for loss in losses})
 
         checkpoint: Checkpoint = {}
-        if self._is_checkpoint_due(has_events=bool(parcels)):
+        if self._is_checkpoint_due(has_events=bool(parcels or piped)):
             checkpoint = self._take_checkpoint()
             changes["unshared"] = dict.fromkeys(checkpoint)
-        if not (batch or checkpoint or changes["loss"] or changes["debt"]):
+        if not (batch or checkpoint or losses or changes["debt"]):
             return
-        most = self._options.request_events
         segments = segments_of(parcels, checkpoint, most)
         if len(segments) > 1:
             segments = segments_of((), self._starts_of_new_files(), most) + segments
-        self._write(partial(self._spool.save, changes, segments))
+        self._write(partial(self._spool.save, changes, piped + segments, statements))
 
     def heartbeat(self, now: datetime, paused: str | None) -> ShipperHeartbeat:
         """Describe the logs. `paused` says why nothing is being read."""
@@ -141,6 +156,19 @@ class ShipReader:
 
     def close(self) -> None:
         self.sources.close()
+
+    @property
+    def _is_at_end(self) -> bool:
+        return self._options.ends and not self.sources.stdin.is_open
+
+    def _wanted(self) -> WantedSources:
+        wanted = self._options.wanted
+        if self._options.pipes:
+            return dataclasses.replace(wanted, sources=(), settings_from=wanted.sources)
+        if not self.has_remote_config:
+            files = tuple(source for source in wanted.sources if source.type == "file")
+            return dataclasses.replace(wanted, sources=files)
+        return wanted
 
     def _open_sources(self) -> SourceReader:
         # With nothing to classify by, the files are only noted, so that a rotation is followed.
@@ -175,51 +203,32 @@ class ShipReader:
             self._write(partial(self._spool.save, changes))
 
     def _identify(self, cursor: Cursor, chunk: bytes, events: list[Event]) -> None:
-        """Give a chunk's events their ids, and number them within their stream."""
-        if not events:
-            return
-        is_journal = cursor.family in self._options.journals
-        stream = cursor.family if is_journal else cursor.id
-        counts = self._state.counts
-        lines_read_before = [each.line for each in cursor.open_events]
-        ids = event_ids(cursor, chunk, events, is_journal=is_journal)
-        for event, id in zip(events, ids, strict=True):
-            event.id = id
-            if event.line in lines_read_before:  # it may have grown, but has had its number
-                lines_read_before.remove(event.line)
-                self._places[id] = (stream, 0)
-                continue
-            counts[stream] = counts.get(stream, 0) + 1
-            self._places[id] = (stream, counts[stream])
-            self._tracker.note_read(stream, event)
+        self._numbering.identify(cursor, chunk, events)
+        if self.replays:
+            self.replays.look_at(cursor, chunk, events)
 
-    def _parcels(self, batch: Batch) -> Iterator[Parcel]:
-        host = self._options.host
-        revised = set(batch.superseded)
-        withdrawn = revised.difference(event.id for event in batch.events)
-        for id in withdrawn:
-            yield Parcel(
-                uid=uid_of(host, id), revision=self._revision, event=None, redaction=self._redaction
-            )
-        for event in batch.events:
-            # A record that is read again replaces its first version only if it has grown since.
-            revision = self._revision if event.id in revised else _length(event)
-            yield Parcel(
-                uid=uid_of(host, event.id),
-                revision=revision,
-                event=event,
-                redaction=self._redaction,
-                place=self._places.get(event.id),
-            )
+    def _counted_as_forgotten(self, segments: list[SpoolSegment]) -> list[SpoolSegment]:
+        """Give each segment of a pipe's events the total so far, which is their only position.
 
-    def _advance(self, batch: Batch) -> Changes:
-        """Take in the positions that a batch leads to, and return them as changes to the spool."""
+        They cannot be read again, as a forgotten file's cannot, so the total tells their loss.
+        """
+        for segment in segments:
+            self._state.forgotten += sum(self._numbering.is_new(each) for each in segment.parcels)
+            segment.positions = self._state.checkpoint([FORGOTTEN_KEY], self._options.host)
+        return segments
+
+    def _advanced_state(self, batch: Batch) -> ReadState:
+        """Take in the positions that a batch leads to."""
         state = self._state
         state.cursors |= batch.cursors
         state.ledgers |= batch.ledgers
         state.sources |= batch.sources
-        losses = self._tracker.after_step(batch, state, self.sources)
-        changes = self._tracker.take_changes(losses)
+        return state
+
+    def _changes(self, batch: Batch) -> Changes:
+        """Drop what a batch has forgotten, and return its positions as changes to the spool."""
+        state = self._state
+        changes = self._tracker.take_changes()
         forgotten = batch.forgotten_cursors
         for id in forgotten:
             state.forget(id)
@@ -231,12 +240,11 @@ class ShipReader:
                 keys.append(FORGOTTEN_KEY)
         self._unsent_keys.update(keys)
 
-        streams = {stream for stream, _ in self._places.values()}
+        streams = {stream for stream, _ in self._numbering.places.values()}
         streams.update(changes["debt"], forgotten)
         return changes | {
             "cursor": {**batch.cursors, **dict.fromkeys(forgotten)},
             "count": {stream: state.counts.get(stream) for stream in streams},
-            "acknowledged": {id: None for id in forgotten if id not in state.counts},
             "ledger": dict(batch.ledgers),
             "source": dict(batch.sources),
             "mark": {"revision": self._revision, "forgotten": state.forgotten},
@@ -248,9 +256,9 @@ class ShipReader:
             return False
         if has_events:
             return True
-        # Without events, positions wait for an empty spool, and as long as a heartbeat does.
+        # Without events, positions wait for an idle collector, and as long as a heartbeat does.
         has_waited = time.monotonic() - self._checkpoint_at >= self._options.heartbeat_seconds
-        return (has_waited or self._options.once) and not self._spool.size
+        return (has_waited or self._is_at_end) and not min(self._spool.waiting.values())
 
     def _take_checkpoint(self) -> Checkpoint:
         checkpoint = self._state.checkpoint(sorted(self._unsent_keys), self._options.host)
@@ -266,7 +274,7 @@ class ShipReader:
         """
         state = self._state
         new_files = []
-        for stream, number in self._places.values():
+        for stream, number in self._numbering.places.values():
             if number == 1:
                 counted = state.counted(stream)
                 if counted and is_file(counted.cursor):
@@ -277,8 +285,3 @@ class ShipReader:
         for counted in new_files:
             checkpoint[CURSOR_KEY + counted.cursor.id] = counted.at_start().as_position(host)
         return checkpoint
-
-
-def _length(event: Event) -> int:
-    texts = (event.message, event.error, event.traceback, event.fields)
-    return 1 + sum(len(text) for text in texts if text)

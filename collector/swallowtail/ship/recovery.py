@@ -1,6 +1,6 @@
 """Decides where a shipper goes on from, when it or the collector has lost its state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -20,10 +20,18 @@ from swallowtail.ship.read_state import (
 )
 
 
+class Acknowledged(NamedTuple):
+    """What a collector should have: all that the spool no longer keeps for it."""
+
+    streams: Mapping[str, LastAcknowledged]
+    forgotten: int  # events of files that are forgotten, and of pipes
+
+
 class Rewound(NamedTuple):
-    """The outcome of setting a shipper back."""
+    """What one collector lacks."""
 
     settled: ReadState  # the positions up to which everything is stored, or announced as lost
+    resends: dict[str, PendingResend]  # what is to be read again, by stream
     losses: list[Loss]  # what is known already to be gone from the logs
 
 
@@ -32,10 +40,11 @@ class _Joined(NamedTuple):
     owners: dict[str, SpoolPositions]  # by cursor
 
 
-def inherit(mine: ReadState, stored: StoredProgress, tracker: LossTracker) -> None:
-    """Take over the positions of the host's earlier shippers."""
-    theirs, owners = _join_furthest(stored.spools)
-    _add_lost_positions(theirs, stored, tracker)
+def inherit(mine: ReadState, answers: Sequence[StoredProgress], tracker: LossTracker) -> None:
+    """Take over the furthest positions that any collector has of the host's earlier shippers."""
+    theirs, owners = _join_furthest(each for stored in answers for each in stored.spools)
+    for stored in answers:
+        _add_lost_positions(theirs, stored, tracker)
     # So far the files were only noted, and a log that has a history needs no such note.
     for id, cursor in list(mine.cursors.items()):
         if cursor.family in theirs.ledgers:
@@ -47,48 +56,72 @@ def inherit(mine: ReadState, stored: StoredProgress, tracker: LossTracker) -> No
     tracker.note_inherited(mine, owners)
 
 
+def stored_state(stored: StoredProgress) -> ReadState:
+    """Return the positions up to which a collector has this host's events."""
+    return _join_furthest(stored.spools).state
+
+
 def rewind(
     mine: ReadState,
     stored: StoredProgress,
-    acknowledged: Mapping[str, LastAcknowledged],
-    tracker: LossTracker,
+    acknowledged: Acknowledged,
     folder: Path,
+    *,
+    doubts_unknown: bool,
 ) -> Rewound:
-    """Set back each cursor whose acknowledged events the collector does not all have."""
-    theirs = _join_furthest(stored.spools).state
-    settled = ReadState(ledgers=mine.ledgers, sources=mine.sources, forgotten=mine.forgotten)
-    losses = _losses_of_forgotten_files(mine, stored, folder)
-    earlier_resends = dict(tracker.resends)
+    """Set back each cursor whose acknowledged events the collector does not all have.
+
+    `mine` is a copy of the shipper's positions. With `doubts_unknown`, a file that the collector
+    has no position in is read again in any case: it may have events from before they were counted.
+    """
+    theirs = stored_state(stored)
+    settled = ReadState(
+        ledgers=mine.ledgers, sources=mine.sources, forgotten=acknowledged.forgotten
+    )
+    losses = _losses_of_forgotten_files(mine, stored, acknowledged, folder)
+    resends = {}
+    counts = dict(mine.counts)
     for id, cursor in list(mine.cursors.items()):
         stream = stream_of(cursor)
         stored_count = theirs.counts.get(stream, 0)
-        last = acknowledged.get(stream) or LastAcknowledged()
-        missing = last.number - stored_count
+        last = acknowledged.streams.get(stream) or LastAcknowledged()
+        missing = max(last.number - stored_count, 0)
 
         # This is only for files. A journal's loss shows when all its cursors are read again.
         if cursor.gone_at and is_file(cursor):
-            settled.put(CountedCursor(cursor, mine.counts.get(stream, 0)))
-            if missing > 0:
+            settled.put(CountedCursor(cursor, counts.get(stream, 0)))
+            if missing:
                 losses.append(
                     shortfall(f"{id}-{stored_count}", cursor.family, missing, stored.last_stored)
                 )
             continue
 
         position = theirs.cursors.get(id)
-        # A cursor that the collector does not know may have events from before they were counted.
-        if missing > 0 or position is None:
-            position = _set_back(cursor, position or cursor.rewound())
-            mine.cursors[id] = position
-            mine.counts[stream] = stored_count
-            ledger = mine.ledgers.get(cursor.family)
-            if ledger:
-                mine.ledgers[ledger.id] = _recounted(ledger, theirs.ledgers.get(ledger.id))
-            resend = _resend_up_to(cursor, max(missing, 0), last.time, stored.last_stored)
-            if stream in earlier_resends:
-                _extend(resend, earlier_resends[stream])
-            tracker.begin_resend(stream, resend)
+        resend = _resend_up_to(cursor, missing, last.time, stored.last_stored)
+        resend.unread = 0  # if those bytes go, the reading that is ahead reports it
+        if missing and last.line:
+            resend.lines = last.line  # what follows is still in the spool
+        elif position and not missing and _may_have_grown(position, cursor):
+            resend.lines = position.line + position.open_lines
+        elif not (missing or (position is None and doubts_unknown)):
+            if counts.get(stream, 0) == stored_count:
+                settled.put(CountedCursor(cursor, stored_count))
+            continue
+
+        position = _set_back(cursor, position or cursor.rewound())
+        mine.cursors[id] = position
+        mine.counts[stream] = stored_count
+        ledger = mine.ledgers.get(cursor.family)
+        if ledger:
+            mine.ledgers[ledger.id] = _recounted(ledger, theirs.ledgers.get(ledger.id))
+        resends[stream] = resend
         settled.put(CountedCursor(position, stored_count))
-    return Rewound(settled, losses)
+    return Rewound(settled, resends, losses)
+
+
+def _may_have_grown(stored: Cursor, cursor: Cursor) -> bool:
+    """Return whether the collector's last record of a file may lack its traceback."""
+    return is_file(cursor) and bool(stored.open_events) and stored.offset < cursor.offset
 
 
 def _add_lost_positions(theirs: ReadState, stored: StoredProgress, tracker: LossTracker) -> None:
@@ -105,14 +138,23 @@ def _add_lost_positions(theirs: ReadState, stored: StoredProgress, tracker: Loss
     theirs.sources = lost.sources | theirs.sources
 
 
-def _losses_of_forgotten_files(mine: ReadState, stored: StoredProgress, folder: Path) -> list[Loss]:
-    """Return the loss from files that went so long ago that only their total is remembered."""
+def _losses_of_forgotten_files(
+    mine: ReadState, stored: StoredProgress, acknowledged: Acknowledged, folder: Path
+) -> list[Loss]:
+    """Return the loss from pipes, and from files of which only the count is remembered."""
     theirs = ReadState.from_collector(stored.own_values)
-    forgotten_since = [count for id, count in theirs.counts.items() if id not in mine.counts]
-    events = mine.forgotten - theirs.forgotten - sum(forgotten_since)
+    events = acknowledged.forgotten - theirs.forgotten
+    for stream, count in theirs.counts.items():
+        if stream not in mine.counts and stream not in acknowledged.streams:
+            events -= count
+    # The spool still holds the news that these are forgotten, so they are not yet in that total.
+    for stream, last in acknowledged.streams.items():
+        if stream not in mine.counts:
+            events += max(last.number - theirs.counts.get(stream, 0), 0)
     if events <= 0:
         return []
-    return [shortfall(f"forgotten-{mine.forgotten}", str(folder), events, stored.last_stored)]
+    id = f"forgotten-{acknowledged.forgotten}"
+    return [shortfall(id, str(folder), events, stored.last_stored)]
 
 
 def _join_furthest(spools: Iterable[SpoolPositions]) -> _Joined:
@@ -173,14 +215,6 @@ def _resend_up_to(
         until=None if is_file(cursor) else last_time,
         since=since,
     )
-
-
-def _extend(resend: PendingResend, unfinished: PendingResend) -> None:
-    """Make a resend reach as far as an earlier one, which had not yet come to its end."""
-    resend.offset = unfinished.offset
-    resend.lines = unfinished.lines
-    resend.unread = unfinished.unread
-    resend.since = unfinished.since and resend.since and min(unfinished.since, resend.since)
 
 
 def _recounted(ledger: Ledger, stored: Ledger | None) -> Ledger:

@@ -1,15 +1,17 @@
-"""A shipper's disk: the events that no collector has acknowledged, and how far it has read.
+"""A shipper's disk: the events that a collector has yet to acknowledge, and how far it has read.
 
 One transaction holds both, so after a crash each event is in the spool or still in its file. The
-events are in the table `segments`. The table `state` has everything else, in these sections:
+events are in the table `segments`, once for all collectors, and `collectors` has each one's
+position among them. `readings` is for `ship.first_readings`, and `seen` for `ship.pipes.replays`.
+The table `state` has everything else, in these sections:
 
 - `cursor`, `count`, `ledger`, `source`: the `ReadState`.
-- `unshared`: the keys of positions that are not yet on their way to the collector.
-- `acknowledged`: the last event of each stream that the collector has acknowledged.
-- `debt`: what is being read again for a collector that has lost it.
-- `loss`, `told`: losses that are to be announced, and those that have been.
-- `briefing`: the collector's settings. `joined`: set once earlier positions were asked for.
+- `unshared`: the keys of positions that are not yet on their way to the collectors.
+- `debt`: inherited files that are being read from their start.
+- `joined`: set once earlier positions were asked for.
 - `name`, `mark`: the names of the spool and the host, and single numbers.
+
+Each collector has sections of its own, such as `loss@1`. `ship.backlog` lists them.
 """
 
 import re
@@ -19,7 +21,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -30,6 +32,7 @@ from swallowtail.otlp.progress import Checkpoint, size_of
 
 T = TypeVar("T")
 Changes = dict[str, dict[str, object]]  # by section and id; None removes
+Statement = tuple[str, Sequence[Sequence[object]]]  # SQL, and the rows to run it for
 
 _REQUEST_BYTES = 512 << 10  # a proxy's usual limit is 1 MiB
 _SETUP = f"""
@@ -50,8 +53,22 @@ _MIGRATIONS = (
     INSERT INTO state VALUES ('name', 'spool', json_quote(lower(hex(randomblob(8)))));
     INSERT INTO state SELECT 'joined', 'collector', 'true' FROM state WHERE kind = 'briefing';
     """,
+    # What was known of the only collector becomes that of the first, whose address is not known.
+    """
+    CREATE TABLE collectors (slot INTEGER PRIMARY KEY AUTOINCREMENT, address TEXT, position INT);
+    INSERT INTO collectors SELECT 1, '', min(coalesce(min(id), 1), 1) - 1 FROM segments;
+    UPDATE state SET kind = kind || '@1'
+        WHERE kind IN ('acknowledged', 'loss', 'told', 'briefing')
+        OR (kind = 'mark' AND id IN ('after', 'sequence'));
+    INSERT INTO state SELECT 'mark@1', id, value FROM state
+        WHERE kind = 'mark' AND id = 'forgotten';
+    INSERT INTO state SELECT kind, 'reached', 'true' FROM state WHERE id = 'sequence';
+    CREATE TABLE readings (stream TEXT, line INT, path TEXT, time INT, PRIMARY KEY (stream, line));
+    CREATE TABLE seen (fingerprint INT, run TEXT);
+    """,
 )
 _SIZE = "length(parcels) + coalesce(length(positions), 0)"
+_POSITION = "(SELECT position FROM collectors WHERE slot = ?)"
 _DAMAGE = re.compile("malformed|not a database")
 
 
@@ -72,22 +89,24 @@ class SpoolDamagedError(StoreError):
 
 
 class Spool:
-    """A SQLite file, shared by the thread that reads and the thread that sends."""
+    """A SQLite file, shared by the thread that reads and the threads that send."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()  # held by whoever needs several calls to agree
+        self.size = 0  # of the segments, in bytes
+        self.waiting: dict[int, int] = {}  # the bytes that each collector lacks, by its slot
         with self._access():
             path.touch(0o600)
             self._db = sqlite3.connect(path, check_same_thread=False)
         try:
-            self.size = self._prepare()  # of the segments, in bytes
+            self._prepare()
         except StoreError:
             self._db.close()
             raise
 
-    def _prepare(self) -> int:
-        """Check and migrate the file, and return the size of its segments."""
+    def _prepare(self) -> None:
+        """Check, migrate and measure the file."""
         with self._access():
             found = self._db.execute("PRAGMA user_version").fetchone()[0]
             if found > len(_MIGRATIONS):
@@ -97,13 +116,19 @@ class Spool:
                 raise sqlite3.DatabaseError("its pages are malformed")
             for version, script in enumerate(_MIGRATIONS[found:], found + 1):
                 self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
-            return self._measure()
+            self.measure()
 
-    def _measure(self) -> int:
-        return int(self._db.execute(f"SELECT total({_SIZE}) FROM segments").fetchone()[0])
+    def measure(self) -> None:
+        """Drop the segments that every collector has, and count the rest afresh."""
+        with self._access(), self._db:
+            self._drop_sent()
+            sql = f"SELECT slot, (SELECT total({_SIZE}) FROM segments WHERE id > position)"
+            rows = self._db.execute(f"{sql} FROM collectors")
+            self.waiting = {slot: int(size) for slot, size in rows}
+            self.size = max(self.waiting.values())
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._db.close()
 
     def load(self, section: str, shape: type[T]) -> dict[str, T]:
@@ -117,33 +142,39 @@ class Spool:
             row = self._db.execute(sql, [section, id]).fetchone()
             return msgspec.json.decode(row[0], type=shape) if row else None
 
-    def save(self, changes: Changes, segments: Sequence[SpoolSegment] = ()) -> None:
-        """Apply changes and append segments, in one transaction."""
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._access():
+            return self._db.execute(sql, values).fetchall()
+
+    def for_each_collector(self, section: str, values: Mapping[str, object]) -> Changes:
+        """Return the changes that put the same values into every collector's own section."""
+        return {own_section(section, slot): dict(values) for slot in self.waiting}
+
+    def save(
+        self,
+        changes: Changes,
+        segments: Sequence[SpoolSegment] = (),
+        statements: Sequence[Statement] = (),
+    ) -> None:
+        """Run statements, append segments and apply changes, in one transaction."""
         rows = [_packed(segment) for segment in segments]
         with self._access():
             with self._db:
+                for sql, values in statements:
+                    self._db.executemany(sql, values)
                 self._db.executemany("INSERT INTO segments VALUES (NULL, ?, ?)", rows)
                 self._apply(changes)
-            self.size += sum(len(blob) for row in rows for blob in row)
+            added = sum(len(blob) for row in rows for blob in row)
+            self.size += added
+            for slot in self.waiting:
+                self.waiting[slot] += added
 
-    def start_over(self, changes: Changes, positions: Checkpoint) -> None:
-        """Send these positions before anything else, in place of all that are waiting."""
-        rows = [_packed(segment) for segment in segments_of((), positions, most_events=0)]
-        with self._access():
-            with self._db:
-                self._db.execute("UPDATE segments SET positions = NULL")
-                lowest = self._db.execute("SELECT min(id) FROM segments").fetchone()[0] or 0
-                numbered = [(id, *row) for id, row in enumerate(rows, lowest - len(rows))]
-                self._db.executemany("INSERT INTO segments VALUES (?, ?, ?)", numbered)
-                self._apply(changes)
-            self.size = self._measure()
-
-    def oldest(self, most_events: int) -> SpoolSegment | None:
-        """Return the oldest segments, joined into about one request's worth."""
+    def oldest(self, slot: int, most_events: int) -> SpoolSegment | None:
+        """Return the oldest segments that a collector lacks, joined into about one request."""
         joined = None
         size = 0
-        sql = "SELECT id, parcels, positions FROM segments ORDER BY id"
-        with self._access(), closing(self._db.execute(sql)) as rows:
+        sql = f"SELECT id, parcels, positions FROM segments WHERE id > {_POSITION} ORDER BY id"
+        with self._access(), closing(self._db.execute(sql, [slot])) as rows:
             for id, parcels, positions in rows:
                 segment = _unpacked(parcels, positions)
                 size += segment.size
@@ -163,14 +194,32 @@ class Spool:
                     break
         return joined
 
-    def remove_through(self, last: int, changes: Changes) -> None:
-        """Remove the segments up to an id and apply changes, in one transaction."""
+    def all_after(self, slot: int) -> Iterator[SpoolSegment]:
+        """Yield every segment that a collector lacks."""
+        sql = f"SELECT parcels, positions FROM segments WHERE id > {_POSITION}"
+        with self._access(), closing(self._db.execute(sql, [slot])) as rows:
+            for parcels, positions in rows:
+                yield _unpacked(parcels, positions)
+
+    def has_passed(self, slot: int, id: int) -> bool:
+        """Return whether a collector's position is at a segment's end, or later."""
+        return bool(self.query(f"SELECT {_POSITION} >= ?", slot, id)[0][0])
+
+    def advance(self, slot: int, last: int, changes: Changes) -> None:
+        """Move a collector past the segments up to an id and apply changes, in one transaction."""
         with self._access():
             with self._db:
-                sql = f"DELETE FROM segments WHERE id <= ? RETURNING {_SIZE}"
-                freed = sum(length for (length,) in self._db.execute(sql, [last]).fetchall())
+                sql = f"SELECT total({_SIZE}) FROM segments WHERE id > {_POSITION} AND id <= ?"
+                passed = self._db.execute(sql, [slot, last]).fetchone()[0]
+                sql = "UPDATE collectors SET position = max(position, ?) WHERE slot = ?"
+                self._db.execute(sql, [last, slot])
+                self._drop_sent()
                 self._apply(changes)
-            self.size -= freed
+            self.waiting[slot] -= int(passed)
+            self.size = max(self.waiting.values())
+
+    def _drop_sent(self) -> None:
+        self._db.execute("DELETE FROM segments WHERE id <= (SELECT min(position) FROM collectors)")
 
     def remove_unchanged(
         self, section: str, values: Mapping[str, object], changes: Changes
@@ -193,7 +242,7 @@ class Spool:
     @contextmanager
     def _access(self) -> Iterator[None]:
         """Hold the lock, and turn what can go wrong into a `StoreError`."""
-        with self._lock:
+        with self.lock:
             try:
                 yield
             except (sqlite3.Error, OSError, zlib.error, msgspec.DecodeError) as error:
@@ -202,6 +251,11 @@ class Spool:
                     raise SpoolDamagedError(f"{self.path} is damaged.") from error
                 cause = getattr(error, "strerror", None) or error
                 raise StoreError(f"Cannot write to {self.path}: {cause}.") from error
+
+
+def own_section(section: str, slot: int) -> str:
+    """Return the name of a section that belongs to one collector."""
+    return f"{section}@{slot}"
 
 
 def segments_of(

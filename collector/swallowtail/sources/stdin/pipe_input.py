@@ -22,10 +22,15 @@ class PipeInput:
         self._source = _decoded(_raw(path))
         self._held = b""
         self._pause_asked: float | None = None
+        self._end_asked: float | None = None
 
     def pause(self) -> None:
         """End the current `pieces` at the next boundary of a record."""
         self._pause_asked = self._pause_asked or time.monotonic()
+
+    def end(self) -> None:
+        """End `pieces` for good once the writer is quiet, so that nothing it wrote is left."""
+        self._end_asked = self._end_asked or time.monotonic()
 
     def pieces(self) -> Iterator[bytes]:
         """Return what is still unread, unpacked. It raises `OSError` or `UnreadableError`."""
@@ -46,12 +51,14 @@ class PipeInput:
             if piece:
                 at_line_start = piece.endswith(b"\n")
                 yield piece
+            if self._end_asked and (piece is None or _is_overdue(self._end_asked)):
+                return
 
     def _place_to_pause(self, piece: bytes | None, at_line_start: bool) -> int | None:
         """Return where in the piece to pause, or None to read on."""
         if self._pause_asked is None:
             return None
-        is_overdue = time.monotonic() - self._pause_asked > _PAUSE_PATIENCE
+        is_overdue = _is_overdue(self._pause_asked)
         if piece is None:  # the writer is quiet
             if at_line_start or is_overdue:
                 return 0
@@ -64,6 +71,10 @@ class PipeInput:
         if start is None:
             return None
         return start - 1
+
+
+def _is_overdue(asked: float) -> bool:
+    return time.monotonic() - asked > _PAUSE_PATIENCE
 
 
 def _raw(path: str) -> Iterator[bytes | None]:

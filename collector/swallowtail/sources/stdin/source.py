@@ -1,4 +1,4 @@
-"""Reads the pipes that were given to `ingest`. They all share the one ledger, `stdin`."""
+"""Reads the pipes that were given to `ingest` or `ship`. They share the one ledger, `stdin`."""
 
 import copy
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ from swallowtail.sources.protocol import EventSource, ReadStep
 from swallowtail.sources.streams import Stream
 from swallowtail.sources.tail import IDLE
 
-_STDIN = "stdin"
+STDIN = "stdin"
 _QUIET_STDIN = "stdin:quiet"  # a feed of its own, so that it mutes no other pipe
 _BACKLOG = 1 << 15  # a live writer does not give so many bytes in one step
 _NO_FLAWS = FlawCount(0, "", 0)
@@ -69,13 +69,15 @@ class StdinSource(EventSource):
         self._wake = wake
         self._pipes: list[IngestedPipe] = []
 
-    def attach(self, pieces: Iterable[bytes], now: datetime, *, quiet: bool) -> IngestedPipe:
+    def attach(
+        self, pieces: Iterable[bytes], now: datetime, *, quiet: bool, source: Source | None = None
+    ) -> IngestedPipe:
         """Begin to read a pipe. Nobody is to be told of a `quiet` one's events."""
-        feed = _QUIET_STDIN if quiet else _STDIN
-        ledger = self._ledgers.setdefault(_STDIN, Ledger(id=_STDIN, pattern=_STDIN))
+        feed = _QUIET_STDIN if quiet else STDIN
+        ledger = self._ledgers.setdefault(STDIN, Ledger(id=STDIN, pattern=STDIN))
         ledger.recognition = None  # an earlier pipe's layout says nothing of this one's
         state = self._states.setdefault(feed, SourceState(id=feed, first_seen=now))
-        stream = Stream(Source(paths=(_STDIN,)), ledger, state, self._wake)
+        stream = Stream(source or Source(paths=(STDIN,)), ledger, state, self._wake)
         stream.pipe.attach(pieces)
         pipe = IngestedPipe(stream, now)
         self._pipes.append(pipe)
