@@ -58,7 +58,8 @@ CREATE TABLE alerts (
     "occurrence" JSON,
     "awaits_trace" BOOLEAN,
     "issue" VARCHAR,
-    "issue_change" VARCHAR
+    "issue_change" VARCHAR,
+    "pairing" JSON
 );
 
 CREATE TABLE cursors (
@@ -294,7 +295,8 @@ CREATE TABLE outbox (
     "stuck" BOOLEAN,
     "refused" BOOLEAN,
     "covered" BOOLEAN,
-    "tried" VARCHAR[]
+    "tried" VARCHAR[],
+    "claims" JSON
 );
 
 CREATE TABLE owners (
@@ -308,7 +310,8 @@ CREATE TABLE receipts (
     "received" TIMESTAMP,
     "event" BIGINT,
     "revision" BIGINT,
-    "failed_as" VARCHAR
+    "failed_as" VARCHAR,
+    "mention" VARCHAR
 );
 
 CREATE TABLE retries (

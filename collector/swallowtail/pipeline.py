@@ -5,7 +5,8 @@ at least once. Nothing is sent from here: `notify.outbox` sends what has been co
 """
 
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ from swallowtail.health.evidence import gather_evidence
 from swallowtail.issues.claims import Claims, claim_failures, claim_issues
 from swallowtail.model.batch import Batch
 from swallowtail.model.issues import Sighting
+from swallowtail.model.pair import PeerView
 from swallowtail.rules.context import Context
 from swallowtail.rules.evidence.health import ProcessFacts
 from swallowtail.storage import forgetting
@@ -45,6 +47,8 @@ class Work:
     catch_up_status: CatchUpStatus = field(default_factory=CatchUpStatus)  # for that summary
     muted: bool = False  # nobody is told of anything
     muted_feeds: frozenset[str] = frozenset()  # nobody is told of these feeds' events
+    # In a pair. It is asked late, because the peer may take over while a large batch is stored.
+    peer_view: Callable[[], PeerView | None] | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
@@ -100,6 +104,8 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
             evaluate.on_trends(context, work.trend_findings)
 
         # Decide who is told, and put their notices in the outbox.
+        if work.peer_view:
+            context = replace(context, peer=work.peer_view())
         if not work.muted:
             dispatch(context, work.catch_up_status)
 

@@ -38,6 +38,9 @@ def installation_id(config: Config) -> str:
     name = (config.settings.dashboard.public_url or "").rstrip("/")
     if is_loopback(urlsplit(name).hostname or "localhost"):
         name = f"{socket.gethostname()}:{config.data_dir.path}"
+    pair = config.settings.pair
+    if pair and pair.role == "standby":  # the two may share one public address
+        name += " standby"
     return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
 
 

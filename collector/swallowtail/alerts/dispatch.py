@@ -13,6 +13,7 @@ from swallowtail.alerts.notification_policy import (
     decide,
     held_back,
 )
+from swallowtail.alerts.pair import holding
 from swallowtail.alerts.storms import Audience
 from swallowtail.model.alerts import ANNOUNCEMENTS, SEVERITY_RANK, STATE_CHANGES, Alert
 from swallowtail.model.state import State
@@ -26,11 +27,13 @@ _IN_CATCH_UP_SUMMARY = ("first", "regression", "news")
 def dispatch(context: Context, catch_up: CatchUpStatus) -> None:
     """Put every notice that is due in the outbox, and record why the others are withheld."""
     silencing.forget_ended(context.state, context.now)
+    if context.peer:
+        holding.look_at_changed(context, context.peer)
     live: dict[Audience, list[DueAlert]] = defaultdict(list)
     digests: dict[str, list[DueAlert]] = defaultdict(list)  # by owner, like the summaries
     summaries: dict[str, list[DueAlert]] = defaultdict(list)
     for alert in context.state.derived(CheckQueue).take(context, catch_up):
-        decision = decide(context, alert, catch_up)
+        decision = _decide(context, alert, catch_up)
         if not decision.tell:
             _withhold(context, alert, decision)
         elif decision.tell == "digest":
@@ -54,6 +57,19 @@ def waiting_for_a_window(state: State) -> list[Alert]:
     return [alert for alert in state.open_alerts() if alert.withheld in _WAITS_FOR_A_WINDOW]
 
 
+def _decide(
+    context: Context, alert: Alert, catch_up: CatchUpStatus, *, coalesce: bool = True
+) -> SendDecision:
+    """Decide for one alert, in a pair with regard to what the other collector has sent."""
+    peer = context.peer
+    if peer:
+        holding.catch_up_with_peer(context, peer, alert)
+    decision = decide(context, alert, catch_up, coalesce=coalesce)
+    if peer:
+        return holding.review(context, peer, alert, decision)
+    return decision
+
+
 def _send(context: Context, owner: str, due: list[DueAlert], *, is_summary: bool = False) -> None:
     if not due:
         return
@@ -74,12 +90,14 @@ def _withhold(context: Context, alert: Alert, decision: SendDecision) -> None:
     queue.look_again(alert, decision.until)
     if why in _WAITS_FOR_A_WINDOW:
         queue.hold(alert)
-    elif why == AWAITING_TRACE and decision.until:
+    elif why in (AWAITING_TRACE, *holding.HOLDS) and decision.until:
         queue.wake(context.now, decision.until)
     if why != alert.withheld:
         alert.withheld = why
         context.state.alerts.put(alert)
-        if why:
+        if why in holding.HOLDS:
+            context.state.note(alert, context.now, "withheld", f"Held back: {why}.")
+        elif why:
             context.state.note(alert, context.now, "withheld", f"Nobody was told: {why}.")
 
 
@@ -148,7 +166,7 @@ def _with_held(
             continue
         # News must not wait out its own window, and then its owner's as well.
         has_room = storms.blocked_until(context, alert) is None
-        decision = decide(context, alert, catch_up, coalesce=has_room)
+        decision = _decide(context, alert, catch_up, coalesce=has_room)
         if decision.tell:
             chosen[alert.id] = DueAlert(alert, decision.tell)
         else:

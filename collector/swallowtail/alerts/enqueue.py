@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from swallowtail.alerts import escalation, news, recipients
 from swallowtail.alerts.alert_views import alert_view, alertmanager_labels
+from swallowtail.alerts.pair.sending import PairedMessage
 from swallowtail.model.alerts import ANNOUNCEMENTS, STATE_CHANGES, Alert, News, Reason
 from swallowtail.model.notices import AlertReport, Delivery, Notice
+from swallowtail.model.pair import Claim
 from swallowtail.model.state import State
 from swallowtail.rules.context import Context
 
@@ -30,14 +32,20 @@ class _Routed(NamedTuple):
     rung: int  # how far its incident will have climbed
     receivers: list[str]
     page_again: bool
+    told_by_peer: tuple[str, ...] = ()  # the receivers that the other of a pair has reached
 
 
 def enqueue_message(context: Context, owner: str, due: list[DueAlert], *, catch_up: bool) -> None:
     """Mark the alerts as told, and queue one notice for each receiver that hears of any."""
     views: dict[str, AlertReport] = {}
     by_receiver: dict[str, list[Alert]] = defaultdict(list)
-    for position, routed in enumerate(_route(context, due)):
-        view = _tell(context, routed)
+    all_routed = _route(context, due)
+    pair = context.config.settings.pair
+    paired = PairedMessage(context, pair) if pair else None
+    if paired:
+        all_routed = [_within_pair(paired, each) for each in all_routed]
+    for position, routed in enumerate(all_routed):
+        view = _tell(context, routed, paired)
         if position >= _MAX_TRACEBACKS:
             view.traceback = None
         views[view.id] = view
@@ -51,11 +59,17 @@ def enqueue_message(context: Context, owner: str, due: list[DueAlert], *, catch_
             rest = recipients.rest_of_pages(context, receiver, alerts)
             shown += [alert_view(alert, context.config) for alert in rest]
         notice = Notice(id=id, catch_up=catch_up, owner=owner, time=context.now, alerts=shown)
-        enqueue_notice(context.state, receiver, notice, list(by_receiver), context.now)
+        claims = paired.claims if paired else None
+        enqueue_notice(context.state, receiver, notice, list(by_receiver), context.now, claims)
 
 
 def enqueue_notice(
-    state: State, receiver: str, notice: Notice, tried: list[str], now: datetime
+    state: State,
+    receiver: str,
+    notice: Notice,
+    tried: list[str],
+    now: datetime,
+    claims: dict[str, Claim] | None = None,
 ) -> None:
     """Owe the notice to one receiver. `tried` names all that have been given it, this one too."""
     delivery = Delivery(
@@ -68,6 +82,8 @@ def enqueue_notice(
         next_attempt=now,
         tried=tried,
     )
+    if claims:
+        delivery.claims = {id: claims[id] for id in delivery.alerts if id in claims}
     state.outbox.put(delivery)
 
 
@@ -91,11 +107,22 @@ def _route(context: Context, due: list[DueAlert]) -> list[_Routed]:
     ]
 
 
-def _tell(context: Context, routed: _Routed) -> AlertReport:
+def _within_pair(paired: PairedMessage, routed: _Routed) -> _Routed:
+    alert, reason, _, receivers, page_again, _ = routed
+    unreached = paired.route(alert, reason, receivers, page_again=page_again)
+    reached = tuple(name for name in receivers if name not in unreached)
+    return routed._replace(receivers=unreached, told_by_peer=reached)
+
+
+def _tell(context: Context, routed: _Routed, paired: PairedMessage | None) -> AlertReport:
     """Mark the alert as told, and return it as the notice shows it."""
     alert = routed.alert
     former_labels = alert.labels
     _mark_told(context, routed)
+    if paired:
+        alert.labels = paired.labels(alert) or alert.labels
+    else:
+        alert.pairing = None  # it would be out of date, were the collector paired again
     if routed.receivers:
         what = f"{routed.reason} notice"
         if alert.catch_up and routed.reason == "first":
@@ -107,6 +134,8 @@ def _tell(context: Context, routed: _Routed) -> AlertReport:
     view.page_again = routed.page_again
     if former_labels != alert.labels:
         view.former_labels = former_labels
+    if paired:
+        paired.show(alert, view)
     return view
 
 
@@ -121,7 +150,7 @@ def _mark_told(context: Context, routed: _Routed) -> None:
     if not alert.is_open:
         alert.told = []
     elif reason not in STATE_CHANGES:
-        alert.add_told(routed.receivers)
+        alert.add_told([*routed.receivers, *routed.told_by_peer])
         alert.rung = routed.rung
         # An escalation does not reach the owner's own receivers, so their reminder stays due.
         if reason != "escalation":

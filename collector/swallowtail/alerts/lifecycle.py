@@ -6,11 +6,12 @@ from typing import Literal
 
 from swallowtail.alerts import news, silencing
 from swallowtail.alerts.news import NOT_NOTIFIED, REWOUND
+from swallowtail.alerts.pair import onsets
 from swallowtail.classify.origins import find_origin
 from swallowtail.common.text import shorten
 from swallowtail.config.registry import DEFAULT_OWNER
 from swallowtail.issues.ownership import owner_of_failures
-from swallowtail.model.alerts import Alert, Reason, Severity
+from swallowtail.model.alerts import Alert, News, Reason, Severity
 from swallowtail.model.state import State
 from swallowtail.rules import catalog
 from swallowtail.rules.context import Context
@@ -30,8 +31,11 @@ def fire(context: Context, signal: Signal) -> Alert | None:
         return None
     alert = state.alert(signal.rule, signal.subject, signal.environment)
     severity = signal.severity or settings.severity
+    is_paired = context.config.settings.pair is not None
     if alert is None:
         alert = _new_alert(state, signal, context.now)
+        if is_paired:
+            onsets.note_signal(alert, signal, severity, None, is_new=True)
         if signal.issue_change == "regressed":  # its issue is older than its alert
             alert.news = news.of_issue(signal)
             _open(context, alert, signal, severity, "regression")
@@ -42,6 +46,8 @@ def fire(context: Context, signal: Signal) -> Alert | None:
         _note_namesake(state, alert, context.now)
     else:
         detected = news.find(context, alert, signal, severity, settings)
+        if is_paired:
+            onsets.note_signal(alert, signal, severity, detected, is_new=False)
         if detected:
             _take_news(context, alert, signal, severity, detected)
         elif not (alert.is_open and _says_more(alert, signal)):
@@ -104,6 +110,19 @@ def _take_news(
         alert.set_due("news", context.now)
         context.state.note(alert, context.now, "news", text)
     _advance_version(context.state, alert)
+
+
+def fire_again(context: Context, alert: Alert, why: str) -> None:
+    """Have an open alert told, and climb, as if nobody had heard of it."""
+    alert.state = "firing"
+    alert.news = News(causes=[why])
+    alert.opened_at = context.now
+    alert.changed_by = alert.changed_at = alert.first_told_at = alert.told_at = None
+    alert.handed_to = alert.withheld = None
+    alert.rung = 0
+    alert.set_due("regression", context.now)
+    _advance_version(context.state, alert)
+    context.state.note(alert, context.now, "fired again", why)
 
 
 def _reset_for_regression(alert: Alert, signal: Signal) -> None:

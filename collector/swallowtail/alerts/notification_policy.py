@@ -14,6 +14,8 @@ from swallowtail.rules.context import Context
 CATCH_UP_HOLD = timedelta(seconds=60)
 COALESCING = "it is spreading, and gets one message a window"
 AWAITING_TRACE = "its traceback may be about to be written"
+AWAITING_DIGEST = "it is waiting for the daily digest"
+AWAITING_CATCH_UP = "it is waiting for the catch-up summary"
 _TRACE_HOLD = timedelta(seconds=0.4)  # short enough for a first notice within a second
 _CRASH_HOLD = timedelta(seconds=3)  # the crash behind a 500 may be in another host's log
 
@@ -98,15 +100,14 @@ def _decide_announcement(
     if alert.severity == "info":
         digest_at = _next_digest(context.config.settings.notifications, due_since)
         if context.now < digest_at:
-            return SendDecision(withheld="it is waiting for the daily digest", until=digest_at)
+            return SendDecision(withheld=AWAITING_DIGEST, until=digest_at)
         return SendDecision(tell="digest")
     if alert.catch_up and catch_up.unfinished:
-        why = "it is waiting for the catch-up summary"
         if catch_up.patient:
-            return SendDecision(withheld=why)
+            return SendDecision(withheld=AWAITING_CATCH_UP)
         overdue_at = due_since + CATCH_UP_HOLD
         if context.now < overdue_at:
-            return SendDecision(withheld=why, until=overdue_at)
+            return SendDecision(withheld=AWAITING_CATCH_UP, until=overdue_at)
     hold = _CRASH_HOLD if (alert.memo or {}).get("is_response") else _TRACE_HOLD
     is_fresh = due_since <= context.now < due_since + hold
     if alert.awaits_trace and is_fresh and not (alert.catch_up or catch_up.is_last_step):

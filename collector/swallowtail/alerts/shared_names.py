@@ -46,10 +46,16 @@ def names_of(state: State, alert: Alert) -> list[SharedName]:
     return [SharedName(alert.rule, each, alert.environment) for each in _subjects(state, alert)]
 
 
-def name_of_more_issues(alert: Alert) -> SharedName:
-    """Return the name of the alert that would count this new issue, were a message too full."""
-    subject = f"{_MORE_ISSUES}{alert.severity} {alert.owner}"
-    return SharedName(alert.rule, subject, alert.environment)
+def has_episodes(alert: Alert) -> bool:
+    """Return whether earlier and later alerts may have the same name as this one."""
+    return catalog.rule_named(alert.rule).about_specimen or counts_more_issues(alert)
+
+
+def issue_named(state: State, name: SharedName) -> Issue | None:
+    """Return the issue that an alert of this name is about, if this collector has it."""
+    if not name.subject.startswith(_ISSUE):
+        return None
+    return find_issue(state, [name.subject.removeprefix(_ISSUE)])
 
 
 def find(state: State, names: Iterable[SharedName], around: datetime) -> Alert | None:
@@ -64,8 +70,8 @@ def _subjects(state: State, alert: Alert) -> list[str]:
     if catalog.rule_named(alert.rule).about_specimen:
         specimen = state.specimens.get(alert.subject)
         return [_subject_of(specimen)] if specimen else []
-    if _counts_more_issues(alert):
-        return [name_of_more_issues(alert).subject]
+    if counts_more_issues(alert):
+        return [_subject_of_more_issues(alert)]
     is_of_issue = alert.subject != alert.tag and _ISSUE_ID.fullmatch(alert.subject)
     issue = state.issues.get(alert.subject) if is_of_issue else None
     if issue:
@@ -78,14 +84,19 @@ def _subject_of(specimen: Specimen) -> str:
     return _SPECIMEN + msgspec.json.encode(place).decode()
 
 
-def _counts_more_issues(alert: Alert) -> bool:
+def _subject_of_more_issues(alert: Alert) -> str:
+    return f"{_MORE_ISSUES}{alert.severity} {alert.owner}"
+
+
+def counts_more_issues(alert: Alert) -> bool:
+    """Return whether the alert counts the new issues that a message had no room for."""
     return alert.rule == new_issue.RULE.name and alert.issue is None
 
 
 def _find_one(state: State, name: SharedName, around: datetime) -> Alert | None:
     rule, subject, environment = name.rule, name.subject, name.environment
     if subject.startswith(_ISSUE):
-        issue = find_issue(state, [subject.removeprefix(_ISSUE)])
+        issue = issue_named(state, name)
         if issue is None:
             return None
         survivor = state.issues.survivor(issue)
@@ -102,6 +113,6 @@ def _find_one(state: State, name: SharedName, around: datetime) -> Alert | None:
         latest = max(specimens, key=lambda each: each.first_seen, default=None)
         return state.alert(rule, latest.id, environment) if latest else None
     if subject.startswith(_MORE_ISSUES):
-        crowds = filter(_counts_more_issues, reversed(state.open_alerts(rule)))
-        return next((each for each in crowds if name_of_more_issues(each) == name), None)
+        crowds = filter(counts_more_issues, reversed(state.open_alerts(rule)))
+        return next((each for each in crowds if names_of(state, each) == [name]), None)
     return state.alert(rule, subject, environment)

@@ -13,6 +13,7 @@ from swallowtail.config.values import Duration, Section, Url, is_loopback, is_un
 from swallowtail.model.pair import Role
 
 _SHORTEST_TAKEOVER = timedelta(seconds=1)
+_EXCHANGES_BEFORE_TAKEOVER = 8
 
 
 def _plain_address(url: str) -> str:
@@ -49,6 +50,11 @@ class Pair(Section):
             return self.name
         secret = self.secret.get_secret_value() if self.secret else ""
         return hashlib.sha256(f"swallowtail pair {secret}".encode()).hexdigest()[:12]
+
+    @property
+    def interval(self) -> timedelta:
+        """Return how often each collector asks the other."""
+        return self.takeover_after / _EXCHANGES_BEFORE_TAKEOVER
 
     @property
     def is_peer_on_loopback(self) -> bool:

@@ -26,6 +26,7 @@ class AlertTable(TrackedTable[Alert]):
     def __init__(self, rows: Iterable[Alert] = (), resolved: ResolvedAlerts | None = None) -> None:
         super().__init__(rows)
         self.touched = dict(self.rows)  # put since the dispatcher last looked
+        self.unshared: dict[str, Alert] | None = None  # in a pair, put since the peer was offered
         # How many resolved alerts stay in memory, since a rule may ask for one at each tick.
         self.max_recent = 1000
         self._resolved = resolved
@@ -39,6 +40,8 @@ class AlertTable(TrackedTable[Alert]):
         self._recent.pop(row.id, None)
         self._index_alert(row)
         self.touched[row.id] = row
+        if self.unshared is not None:
+            self.unshared[row.id] = row
         return super().put(row)
 
     def get(self, id: str | None) -> Alert | None:
@@ -71,6 +74,10 @@ class AlertTable(TrackedTable[Alert]):
     def of_incident(self, incident: str) -> list[Alert]:
         return list(self._index.find("incident", incident))
 
+    def of_page(self, page: str) -> list[Alert]:
+        """Return the open alerts that share a page. They are indexed only in a pair."""
+        return list(self._index.find("page", page))
+
     def shelve(self, changed: Iterable[Alert]) -> None:
         """Drop from the table those of these saved alerts that are resolved and owe no notice."""
         if self._resolved is None:
@@ -98,4 +105,6 @@ class AlertTable(TrackedTable[Alert]):
         if alert.is_open:
             keys.add(("rule", alert.rule))
             keys.add(("tag", alert.rule, alert.tag or "", alert.environment or ""))
+            if alert.pairing:
+                keys.add(("page", alert.page))
         self._index.file(alert.id, alert, keys)

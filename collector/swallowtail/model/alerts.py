@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from swallowtail.model.events import Origin
 from swallowtail.model.occurrences import Occurrence
+from swallowtail.model.pair import Pairing
 
 Severity = Literal["info", "warning", "critical"]
 AlertState = Literal["firing", "acknowledged", "resolved"]
@@ -113,6 +114,7 @@ class Alert(Struct, kw_only=True):
     page: str = ""  # its incident's name at PagerDuty, which no other incident ever has
     labels: dict[str, str] = field(default_factory=dict)  # its name at Alertmanager
     requests: list[str] = field(default_factory=list)  # the tokens of its last few notes
+    pairing: Pairing | None = None  # None outside a pair
 
     @property
     def identity(self) -> AlertIdentity:

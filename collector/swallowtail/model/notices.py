@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from swallowtail.model.alerts import AlertState, IssueNews, Reason, Severity
 from swallowtail.model.events import Origin
+from swallowtail.model.pair import Claim
 
 
 class AlertReport(Struct, kw_only=True):
@@ -55,6 +56,7 @@ class AlertReport(Struct, kw_only=True):
     news: list[str] = field(default_factory=list)  # why it needs someone again
     more_hosts: int = 0  # how many `hosts` has no room for
     page: str | None = None  # its incident's name at a pager
+    former_page: str | None = None  # in a pair, the page that this one replaces
     page_again: bool = False  # that page may be acknowledged, and must wake someone all the same
     labels: dict[str, str] = field(default_factory=dict)  # its name at Alertmanager
     former_labels: dict[str, str] = field(default_factory=dict)  # the name that this one replaces
@@ -89,6 +91,7 @@ class Delivery(Struct, kw_only=True):
     refused: bool = False  # the receiver turned down this notice, and may take others
     covered: bool = False  # another receiver has the notice
     tried: list[str] = field(default_factory=list)  # receivers that had this notice before
+    claims: dict[str, Claim] | None = None  # in a pair, what it says of each alert
 
     def carries_all_of(self, other: "Delivery") -> bool:
         """Return whether it tells of every alert that the other does."""

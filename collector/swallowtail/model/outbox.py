@@ -20,6 +20,7 @@ class DeliveryTable(TrackedTable[Delivery]):
         super().__init__(rows)
         self._index: RowIndex[Delivery] = RowIndex()
         self._receivers: dict[str, None] = {}
+        self.unshared: set[str] | None = None  # in a pair, the alerts whose deliveries have changed
         for delivery in self:
             self._reindex(delivery)
 
@@ -50,6 +51,11 @@ class DeliveryTable(TrackedTable[Delivery]):
                 return
             yield other
 
+    def oldest_about(self, alert: str) -> list[Delivery]:
+        """Return, for each receiver that is owed word of the alert, the first such delivery."""
+        firsts = (self._index.first("alert", name, alert) for name in self._receivers)
+        return list(filter(None, firsts))
+
     def stuck(self) -> dict[str, Delivery]:
         """Return, for each receiver with stuck deliveries, the one that has been so longest."""
         return self._first_by_receiver("stuck")
@@ -70,6 +76,8 @@ class DeliveryTable(TrackedTable[Delivery]):
     def _reindex(self, delivery: Delivery) -> None:
         keys = _keys_of(delivery)
         self._index.file(delivery.id, delivery, keys)
+        if self.unshared is not None:
+            self.unshared.update(alert.id for alert in delivery.notice.alerts)
         if keys:
             self._receivers[delivery.receiver] = None
 
@@ -91,6 +99,7 @@ def _keys_of(delivery: Delivery) -> set[IndexKey]:
     keys: set[IndexKey] = {("queue", receiver), ("notice", delivery.notice.id)}
     for alert in delivery.notice.alerts:
         keys.update(("subject", receiver, subject, alert.state) for subject in subjects(alert))
+    keys.update(("alert", receiver, alert.id) for alert in delivery.notice.alerts)
     if not delivery.stuck:
         return keys | {("not stuck", receiver)}
     keys.add(("stuck", receiver))

@@ -12,6 +12,7 @@ from swallowtail.model.alerts import TimelineEntry
 from swallowtail.model.events import EventOut, Origin
 from swallowtail.model.issues import IssueEntry, IssueState, Split
 from swallowtail.model.notices import AlertReport
+from swallowtail.model.pair import PairOut
 from swallowtail.model.reading import Flaw, Ledger, Outcome
 from swallowtail.model.recognition import UnrecognisedOut
 
@@ -234,6 +235,7 @@ class CollectorOut(Struct, kw_only=True):
     following: list[str]
     dashboard: str | None = None
     otlp: OtlpOut | None = None  # null for an `ingest`, which hears no senders
+    pair: PairOut | None = None
     problems: list[str] = field(default_factory=list)
 
 

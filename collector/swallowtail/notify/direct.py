@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 from swallowtail.alerts.alert_views import dashboard_link
+from swallowtail.alerts.pair.sending import whose_own
 from swallowtail.common.clock import Clock
 from swallowtail.config import Config
 from swallowtail.model.alerts import Reason
@@ -36,6 +37,8 @@ def direct_notice(
         url=dashboard_link(config, "/pipeline"),
         reason=reason,
     )
+    if config.settings.pair:
+        alert.details = [whose_own(config.settings.pair)]
     return Notice(id=secrets.token_hex(12), owner="default", time=now, alerts=[alert])
 
 

@@ -59,7 +59,8 @@ def _pass_on(
     delivery.tried = [*tried, fallback]
     over = set(delivery.alerts) - {alert.id for alert in firing}
     views = [each for each in delivery.notice.alerts if each.id not in over]
-    enqueue_notice(state, fallback, replace(delivery.notice, alerts=views), delivery.tried, now)
+    notice = replace(delivery.notice, alerts=views)
+    enqueue_notice(state, fallback, notice, delivery.tried, now, delivery.claims)
     delivery.alerts = [alert.id for alert in firing]  # so that the new delivery covers this one
     for alert in firing:
         alert.add_told([fallback])

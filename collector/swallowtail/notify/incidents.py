@@ -114,6 +114,14 @@ def incidents(notice: Notice) -> list[Incident]:
     return [Incident(alerts) for alerts in groups.values()]
 
 
+def pages(notice: Notice) -> list[Incident]:
+    """Return the incidents as a pager has them. The other of a pair may have paged one in parts."""
+    groups: dict[tuple[str, str | None], list[AlertReport]] = {}
+    for alert in sorted(notice.alerts, key=_precedence):
+        groups.setdefault((alert.incident or alert.id, alert.page), []).append(alert)
+    return [Incident(alerts) for alerts in groups.values()]
+
+
 def message_items(notice: Notice) -> list[Incident]:
     """Return the incidents, and each announced issue by itself, the most pressing first.
 

@@ -66,6 +66,8 @@ class ReceiverLane:
         self.oldest_tried: datetime | None = None  # when the front of its queue was last tried
         self.is_back = False  # a retry has worked or it was reconfigured; nothing has failed since
         self.renewed: datetime | None = None  # when its open alerts were last sent again
+        self.delivered_at: datetime | None = None  # when a notice last got through
+        self.is_failing = False  # its last attempt, be that a renewal, has failed
         self._last_used: datetime | None = None
 
     @property
@@ -91,6 +93,9 @@ class ReceiverLane:
         """Drop an attempt whose outcome has been stored."""
         self._last_used = now
         self.under_way.remove(attempt)
+        self.is_failing = attempt.error is not None
+        if attempt.delivery and (attempt.error is None or attempt.error.progressed):
+            self.delivered_at = now
         if attempt.error:
             self.is_back = False
         elif attempt.is_retry:

@@ -13,8 +13,9 @@ from swallowtail.common.errors import StoreError
 from swallowtail.common.logs import log
 from swallowtail.config import Config
 from swallowtail.model.notices import Notice
+from swallowtail.model.pair import PeerView
 from swallowtail.model.state import State
-from swallowtail.notify import delivery_order, retries
+from swallowtail.notify import delivery_order, peer_deliveries, retries
 from swallowtail.notify.lane import DeliveryAttempt, ReceiverLane
 from swallowtail.notify.receivers import patient_sender
 from swallowtail.store.database import Store
@@ -31,6 +32,7 @@ class Outbox:
         self._wake = wake
         self._lanes: dict[str, ReceiverLane] = {}
         self.next_due: datetime | None = None
+        self.peer_view: Callable[[], PeerView | None] = lambda: None
 
     @property
     def is_busy(self) -> bool:
@@ -50,7 +52,13 @@ class Outbox:
         self.next_due = None
         with self._store.transaction() as tx:
             self._note_late(tx.state, now)
-            retries.sweep(tx.state, config, now, {each.delivery for _, each in self._under_way()})
+            under_way = {each.delivery for _, each in self._under_way()}
+            peer = self.peer_view()
+            if peer and not peer.is_current:
+                return  # it may have sent these meanwhile, and its answer wakes the collector
+            if peer:
+                peer_deliveries.drop_delivered(tx.state, config, peer, now, under_way)
+            retries.sweep(tx.state, config, now, under_way)
         # A transaction of its own, so that nothing is sent that a failed commit takes back.
         with self._store.transaction() as tx:
             owed_to = tx.state.outbox.receivers()
@@ -58,6 +66,25 @@ class Outbox:
                 if name in owed_to or settings.renew_every:
                     lane = self._lane(tx.state, config, name, now)
                     self._start_next(tx.state, config, name, lane, now)
+
+    def delivered_at(self) -> dict[str, datetime]:
+        """Return when each receiver last took a notice from this process."""
+        return {name: lane.delivered_at for name, lane in self._lanes.items() if lane.delivered_at}
+
+    def failing(self) -> list[str]:
+        """Return the receivers whose last attempt has failed, or is late."""
+        late = {name for name, attempt in self._under_way() if attempt.is_late}
+        return [name for name, lane in self._lanes.items() if lane.is_failing or name in late]
+
+    def waiting_since(self, state: State) -> dict[str, datetime]:
+        """Return since when each receiver that is owed something has taken nothing."""
+        delivered_at = self.delivered_at()
+        waiting = {}
+        for name in state.outbox.receivers():
+            oldest = delivery_order.oldest_of(state.outbox, name)
+            if oldest:
+                waiting[name] = max(oldest.created, delivered_at.get(name, oldest.created))
+        return waiting
 
     def wait(self, timeout: float) -> None:
         """Wait until the attempts under way have ended or are late."""
@@ -141,7 +168,11 @@ class Outbox:
         if every is None or (lane.renewed and abs(now - lane.renewed) < every):
             return
         lane.renewed = now
-        alerts = [alert_view(each, config) for each in state.open_alerts() if name in each.told]
+        held = [each for each in state.open_alerts() if name in each.told]
+        peer = self.peer_view()
+        if peer:
+            held = [each for each in held if peer_deliveries.should_renew(state, peer, each, name)]
+        alerts = [alert_view(each, config) for each in held]
         if alerts:
             notice = Notice(id=secrets.token_hex(12), owner="default", time=now, alerts=alerts)
             lane.start(notice, None, now, self._wake)

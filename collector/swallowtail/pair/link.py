@@ -29,7 +29,6 @@ Answer = TypeVar("Answer")
 
 _PATH = "/pair/v1/"
 _MAX_BODY = 32 << 20
-_EXCHANGES_BEFORE_TAKEOVER = 8
 
 
 class PeerError(Exception):
@@ -41,14 +40,13 @@ class PeerLink:
 
     def __init__(self, settings: Pair, config: Config) -> None:
         self._peer = settings.peer
-        self._secret = settings.secret and settings.secret.get_secret_value()
+        self._secret = settings.secret.get_secret_value() if settings.secret else None
         if self._secret and self._secret == config.data_dir.token():
             raise ConfigError("pair.secret: is the API's token. Give the pair a secret of its own.")
         ca_file = settings.ca_file and str(config.path(settings.ca_file))
         self._tls = tls_context(settings.peer, ca_file)
-        patience = settings.takeover_after.total_seconds()
-        self.interval = patience / _EXCHANGES_BEFORE_TAKEOVER  # seconds, like the next
-        self.timeout = patience / 2
+        self.interval = settings.interval.total_seconds()  # seconds, like the next
+        self.timeout = settings.takeover_after.total_seconds() / 2
         self.route = Route(_PATH + "{name}", self._answer, methods=["POST"])
         self._handlers: dict[str, tuple[type, Callable[[Any], object]]] = {}
         self._threads: list[threading.Thread] = []

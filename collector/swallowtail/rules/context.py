@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from swallowtail.config import Config
 from swallowtail.model.events import Event
+from swallowtail.model.pair import PeerView
 from swallowtail.model.state import State
 from swallowtail.rules.specimens.episodes import Damage, LockErrors
 from swallowtail.rules.trend.series import FailureSeries, SeriesScope
@@ -113,6 +114,7 @@ class Context:
     catching_up: bool = False  # conditions found now belong in the catch-up summary
     muted: bool = False  # conditions found now are told to nobody
     muted_feeds: Collection[str] = ()  # nobody is told of these feeds' events
+    peer: PeerView | None = None  # in a pair, and only for deciding who is told
 
 
 def epoch_hour(moment: datetime) -> int:

@@ -190,6 +190,7 @@ def _signal(context: Context, sighting: Sighting, news: IssueNews, alert: Alert 
         muted=_is_read_quietly(context, sighting),
         late=not sighting.catch_up and context.now - sighting.last_seen > LATE_AFTER,
         awaits_trace=sighting.may_grow,
+        is_unstamped=sample.unstamped,
     )
     if sighting.may_grow and re.match(RESPONSE, sample.message):
         signal.memo = {"weight": weight, "is_response": True}

@@ -46,6 +46,7 @@ class Signal(Struct, kw_only=True):
     catch_up: bool = False
     muted: bool = False
     late: bool = False
+    is_unstamped: bool = False  # its failures are dated by when they were read
     lasting: bool = False  # a state of affairs, which brings no new event however long it lasts
 
 
@@ -87,6 +88,7 @@ def from_events(
         services=sorted({event.service for event in events}),
         issue=latest.issue,
         catch_up=catch_up,
+        is_unstamped=any(event.unstamped for event in events),
         muted=all(event.feed in context.muted_feeds for event in events),
         late=not catch_up and context.now - max(times) > LATE_AFTER,
     )

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from swallowtail import __version__
 from swallowtail.alerts.check_queue import CheckQueue
@@ -29,6 +29,7 @@ from swallowtail.model.outputs import CollectorOut, JobOut, OtlpOut
 from swallowtail.notify.outbox import Outbox
 from swallowtail.notify.self_monitoring import HeartbeatPinger, StallAlarm
 from swallowtail.pipeline import Work, commit
+from swallowtail.rules import pipeline
 from swallowtail.rules.evidence.health import ProcessFacts
 from swallowtail.runtime.jobs import IngestJob, IngestJobs
 from swallowtail.runtime.planner import StepPlanner
@@ -39,6 +40,9 @@ from swallowtail.sources.stdin.pipe_input import PipeInput
 from swallowtail.storage.upgrade.steps import finish_upgrade
 from swallowtail.store import queries
 from swallowtail.store.database import Store
+
+if TYPE_CHECKING:  # a collector on its own need not import it
+    from swallowtail.pair.member import PairMember
 
 _HUNG_AFTER = timedelta(seconds=60)
 _CLOSING_PATIENCE = 3  # seconds, for deliveries that are under way
@@ -106,6 +110,7 @@ class Collector:
         # Delivering
         self.outbox = Outbox(store, clock, self.wake)
         self.wake_at: datetime | None = None  # when a notice that is held for a moment is due
+        self.pair: PairMember | None = None
         self.is_muted = False  # for `ingest --no-notify`, which has loaded no credentials
 
         # Watching itself
@@ -141,6 +146,9 @@ class Collector:
         until it is stored. `thorough` and `touched` say where to look, as in `ReadStep`.
         """
         self._reload_config()
+        if self.pair:
+            for subject, summary in self.pair.faults():
+                self.note_fault(subject, summary)
         try:
             self._renew_classifier()
             if self._pending is None:
@@ -148,6 +156,8 @@ class Collector:
             self._commit(self._pending)
             if not self.is_muted:
                 self.outbox.step(self.config)
+            if self.pair:
+                self.pair.publish(self.store, self.config, self.outbox)
             is_delivering = self.store.state().outbox.is_flowing
             self.wake_at = self.store.state().derived(CheckQueue).wake_at
         except StoreError as error:  # domain: fail-loudly - the alarm needs no disk
@@ -156,6 +166,8 @@ class Collector:
             if self.alarm.cause != str(error):  # domain: info - a repeat has been logged already
                 log.critical("pipeline_stalled", error=error, reading="paused")
             self.alarm.stalled(self.config, str(error))
+            if self.pair:
+                self.pair.stalled(str(error))
             return
         self._note_progress(is_delivering=is_delivering)
 
@@ -200,6 +212,8 @@ class Collector:
         )
         work = self._planner.work(batch, config, facts, now, judged)
         work.muted = self.is_muted
+        if self.pair:
+            work.peer_view = self.pair.view_with_changes
         return work
 
     def _commit(self, work: Work) -> None:
@@ -235,6 +249,22 @@ class Collector:
         self.jobs.measure(self.reader, is_stored=self._pending is None)
         if self.resident and is_delivering:
             self.heartbeat.beat(self.config, self._last_step)
+
+    def join(self, pair: "PairMember") -> None:
+        """Take the peer into account from the next step on."""
+        self.pair = pair
+        self.outbox.peer_view = pair.view
+        # What was wrong with the pair before a restart stands until the peer has been asked.
+        for alert in self.store.state().open_alerts(pipeline.RULE.name):
+            if alert.subject.startswith("pair "):
+                self.note_fault(alert.subject, alert.summary)
+
+    def hand_over(self) -> None:
+        """Before a stop, let the peer learn of the last deliveries, and that it is on its own."""
+        if self.pair and not self.alarm.cause:
+            self.outbox.finish(self.config, timeout=_CLOSING_PATIENCE)
+            self.pair.publish(self.store, self.config, self.outbox)
+            self.pair.take_leave()
 
     def close(self) -> None:
         if self.trends:
@@ -301,6 +331,7 @@ class Collector:
             following=[pattern for source in self.followed for pattern in source.patterns],
             dashboard=self.dashboard,
             otlp=self.describe_otlp(),
+            pair=self.pair.describe() if self.pair else None,
             problems=list(self._problems(is_working=is_working)),
         )
 

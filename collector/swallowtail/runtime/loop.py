@@ -80,6 +80,7 @@ def follow(collector: Collector, stop: StopSignal, watcher: "FolderWatcher") -> 
             stop.wait(POLL)  # before the store is tried again
         elif not collector.has_more and collector.woken.wait(pause(collector)):
             stop.wait(_GATHER)
+    collector.hand_over()
 
 
 class _UnmatchedPaths:
@@ -103,6 +104,8 @@ class _UnmatchedPaths:
 def pause(collector: Collector) -> float:
     """Return how many seconds to sleep if nothing wakes the collector."""
     seconds = _SETTLE if collector.live_config.settling else POLL
+    if collector.pair:  # its peer takes a step as the sign that it is well
+        seconds = min(seconds, collector.pair.settings.interval.total_seconds())
     due = collector.outbox.next_due
     if due:
         seconds = min(seconds, max((due - collector.clock()).total_seconds(), 0.01))

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from starlette.routing import Route
 
 from swallowtail.api import Backend
 from swallowtail.common.logs import log
 from swallowtail.pair.link import PeerLink
+from swallowtail.pair.member import PairMember, PulseAnswer, PulseQuestion
 from swallowtail.runtime.collector import Collector
+
+_PULSE = "pulse"
 
 
 @contextmanager
@@ -23,6 +27,10 @@ def pairing(collector: Collector, backend: Backend) -> Iterator[list[Route]]:
         log.warning(
             "pair_in_clear", advice='The secret travels in clear. Use "https" for the peer.'
         )
+    member = PairMember(settings, collector.config, collector.clock, collector.wake)
+    collector.join(member)
+    link.serve(_PULSE, PulseQuestion, member.answer)
+    link.repeat(_PULSE, lambda: member.exchange(partial(link.call, _PULSE, answer=PulseAnswer)))
     link.start()
     try:
         yield [link.route]

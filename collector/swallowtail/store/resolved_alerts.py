@@ -42,6 +42,12 @@ class StoredResolvedAlerts:
         return next(iter(self._rows.load(Alert, f"FROM alerts WHERE {where}", *values)), None)
 
 
+def latest(rows: Rows, most: int) -> list[Alert]:
+    """Return the alerts that were resolved last, the oldest first."""
+    sql = f"FROM alerts WHERE {AT_REST} ORDER BY changed_at DESC LIMIT ?"
+    return rows.load(Alert, sql, most)[::-1]
+
+
 def _bit_of(identity: AlertIdentity) -> tuple[int, int]:
     """Return the index of the identity's byte, and the mask of its bit there."""
     byte, bit = divmod(hash(identity) % _BITS, 8)

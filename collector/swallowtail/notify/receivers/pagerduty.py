@@ -15,7 +15,7 @@ from swallowtail.config import Config
 from swallowtail.config.receivers import PagerDuty
 from swallowtail.model.notices import Notice
 from swallowtail.notify.excerpts import clip, is_link
-from swallowtail.notify.incidents import Incident, incidents
+from swallowtail.notify.incidents import Incident, pages
 from swallowtail.notify.message import compose, utf16_length
 from swallowtail.notify.receivers.json_endpoint import JsonEndpoint, json_field
 from swallowtail.notify.receivers.sender import DeliveryError, NoticeSender, SentParts
@@ -45,9 +45,9 @@ class PagerDutySender(NoticeSender):
         done = self._sent_parts.of(notice)
         before = len(done)
         try:
-            for item in incidents(notice):
-                key = self._dedup_key(item)
-                for action in _actions(item):
+            for item in pages(notice):
+                for action, page in _actions(item):
+                    key = self._dedup_key(item, page)
                     step = f"{action} {key}"
                     if step not in done:
                         await self._enqueue(self._event(action, key, notice, item), deadline)
@@ -57,12 +57,15 @@ class PagerDutySender(NoticeSender):
             raise
         self._sent_parts.forget(notice)
 
-    def _dedup_key(self, item: Incident) -> str:
+    def _dedup_key(self, item: Incident, page: str | None) -> str:
         incident = item.lead.incident or item.lead.id
-        name = item.lead.page or incident
-        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
+        # In a pair, a page may say which installation it came from.
+        installation, _, name = (page or incident).rpartition("/")
         if name == incident:  # as for a stall or a test; other collectors use the same names
-            return f"swallowtail-{self._installation}-{digest}"
+            installation = installation or self._installation
+        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:24]
+        if installation:
+            return f"swallowtail-{installation}-{digest}"
         return f"swallowtail-{digest}"
 
     def _event(self, action: str, key: str, notice: Notice, item: Incident) -> dict[str, Any]:
@@ -95,15 +98,19 @@ class PagerDutySender(NoticeSender):
         self._calls.append(now)
 
 
-def _actions(item: Incident) -> list[str]:
-    """Return the actions that bring the incident's page up to date.
+def _actions(item: Incident) -> list[tuple[str, str | None]]:
+    """Return the actions that bring the incident's page up to date, each with its page.
 
     The lead alert is firing if any alert is, and resolved only if all are.
     """
+    page = item.lead.page
+    former = dict.fromkeys(alert.former_page for alert in item.alerts if alert.former_page)
+    if former:  # both of a pair may send this, and only a new key makes that one page
+        return [*(("resolve", each) for each in former), ("trigger", page)]
     if "regression" in item.marks or any(alert.page_again for alert in item.alerts):
         # An acknowledged page stays quiet through new triggers. Only a new page wakes anyone.
-        return ["resolve", "trigger"]
-    return [_ACTIONS[item.lead.state]]
+        return [("resolve", page), ("trigger", page)]
+    return [(_ACTIONS[item.lead.state], page)]
 
 
 def _trigger(notice: Notice, item: Incident) -> dict[str, Any]:
