@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import append, serving
 from tests.support.old_logs import log_that_ended
+from tests.support.otlp import ask
 from tests.support.processes import listing
 
 SETTINGS = """
@@ -35,6 +36,11 @@ def test_a_dead_log_and_a_rejected_one_are_not_all_quiet(tmp_path, page):
         (status,) = listing(tmp_path, "status")
         assert status["healthy"] is False
         assert [each["health"] for each in status["sources"]] == ["problem", "problem", "healthy"]
+
+        ask(collector.url, "/v2/logs", b"")
+        refusals = page.locator("[data-key=refusals]")
+        expect(refusals).to_contain_text("127.0.0.1 at the HTTP port · 1 time")
+        expect(refusals).to_contain_text("It sent to /v2/logs, where nothing is received. Set OTEL")
 
         for name in ("poller.log", "mailer.log"):
             append(tmp_path / name, "INFO polled\n" * 30)

@@ -1,9 +1,11 @@
 """OTLP over gRPC keeps the promises of HTTP, with gRPC's own statuses."""
 
+import asyncio
 import socket
-from contextlib import ExitStack, closing
+from contextlib import AsyncExitStack, ExitStack, closing
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -117,6 +119,21 @@ def test_bad_messages_get_their_status_and_spare_the_connection(world):
         }
 
 
+def test_what_grpcio_refuses_by_itself_is_listed_too(world):
+    zstd = call_frames(1, 4, b"\x28\xb5\x2f\xfd", compression="zstd")
+    bare_body = frame(1, 3, b"\x83\x86\x84", flags=4) + frame(0, 3, encode(TICK), flags=1)
+    with (
+        served_with_grpc(world) as server,
+        socket.create_connection(("127.0.0.1", server.grpc_port)) as client,
+    ):
+        client.sendall(PREFACE + zstd + bare_body)
+        wait_for(lambda: len(refused(world)) == 2, "the refusals")
+        assert refused(world) == {
+            "Its compression was not supported, as zstd and snappy are not.": 1,
+            "It spoke HTTP to the gRPC port.": 1,
+        }
+
+
 def test_stalled_clients_are_dropped_and_hold_up_nobody(world):
     limits = ClientLimits(body_seconds=0.2, connections=3)
     with served_with_grpc(world, limits=limits) as server, ExitStack() as stack:
@@ -141,16 +158,35 @@ def test_a_message_with_no_room_is_turned_back_before_all_of_it_has_arrived(worl
     assert taken == []
 
 
+def test_with_no_room_the_oldest_call_of_a_connection_goes_on():
+    def reserve_room(holder, size):
+        raise SwallowtailError("There is no room.")
+
+    full = SimpleNamespace(reserve_room=reserve_room)
+    connection = grpc_connection.GrpcConnection("::1", full, None)
+
+    async def interrupted():
+        async with AsyncExitStack() as calls:
+            deadlines = [await calls.enter_async_context(asyncio.timeout(None)) for _ in range(3)]
+            for deadline in deadlines:
+                connection.begin_reading(deadline)
+            connection.arrived(PREFACE)
+            return [deadline.when() is not None for deadline in deadlines]
+
+    assert asyncio.run(interrupted()) == [False, True, True]
+
+
 @settings(max_examples=50)
 @given(st.lists(st.integers(0, 700)))
-def test_declared_sizes_are_found_however_the_bytes_are_split(cuts):
-    padded = frame(1, 5, b"") + frame(0, 5, b"\2" + b"\0\0\0\0\x09" + b"\0\0", flags=8)
+def test_the_heads_of_messages_are_found_however_the_bytes_are_split(cuts):
+    padded = frame(1, 5, b"") + frame(0, 5, b"\2" + b"\0\0\0\0\x09y" + b"\0\0", flags=8)
     more_data = frame(0, 1, b"\0\xff\xff\xff\xff")
     sent = PREFACE + call_frames(1, 7, b"x" * 300) + call_frames(3, 1 << 31) + more_data + padded
     edges = [0, *sorted(cuts), len(sent) + 700]
-    sizes = grpc_connection.MessageSizes()
+    heads = grpc_connection.MessageHeads()
     pieces = [sent[start:end] for start, end in pairwise(edges)]
-    assert [size for piece in pieces for size in sizes.declared_in(piece)] == [7, 1 << 31, 9]
+    found = [head for piece in pieces for head in heads.found_in(piece)]
+    assert found == [b"\0\0\0\0\7x", b"\0\x80\0\0\0", b"\0\0\0\0\x09y"]
 
 
 @pytest.mark.parametrize("how", ["require_token", "elsewhere"])

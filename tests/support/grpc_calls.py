@@ -60,7 +60,7 @@ def frame(frame_type, stream, payload, flags=0):
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, b"")
 
 
-def call_frames(stream, declared, sent=b""):
+def call_frames(stream, declared, sent=b"", compression=None):
     """The start of a call whose message is said to have `declared` bytes."""
     headers = {
         ":method": "POST",
@@ -70,5 +70,8 @@ def call_frames(stream, declared, sent=b""):
         "te": "trailers",
         "content-type": "application/grpc",
     }
+    if compression:
+        headers["grpc-encoding"] = compression
+    message = bytes([bool(compression)]) + declared.to_bytes(4) + sent
     block = "".join(f"\0{chr(len(k))}{k}{chr(len(v))}{v}" for k, v in headers.items()).encode()
-    return frame(1, stream, block, flags=4) + frame(0, stream, b"\0" + declared.to_bytes(4) + sent)
+    return frame(1, stream, block, flags=4) + frame(0, stream, message)

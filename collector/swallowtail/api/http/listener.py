@@ -80,7 +80,7 @@ class _LimitedProtocol(H11Protocol):
         # Or an answer's body would wait 40 ms for the client to acknowledge its headers.
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._await_request()
-        if len(self.connections) > self.limits.connections:
+        while not transport.is_closing() and self._sockets_in_use() > self.limits.connections:
             self._drop_longest_waiting()
         if self.certificate and not transport.is_closing():
             transport.pause_reading()
@@ -153,6 +153,15 @@ class _LimitedProtocol(H11Protocol):
         if self._timer:
             self._timer.cancel()
         self._timer = self.loop.call_later(seconds, action)
+
+    def _sockets_in_use(self) -> int:
+        """Count the connections. A TLS client that has said nothing yet holds a second socket."""
+        silent = [
+            each
+            for each in self.connections
+            if isinstance(each, _LimitedProtocol) and each._handshake and not each._has_spoken
+        ]
+        return len(self.connections) + len(silent)
 
     def _drop_longest_waiting(self) -> None:
         """Make room for a new client. A client whose request is being answered is left alone."""

@@ -18,7 +18,7 @@ from swallowtail.common.request_guards import HttpRefusal, refusal_for
 from swallowtail.otlp import progress
 from swallowtail.otlp.logs import MAX_BODY, PROTOBUF
 from swallowtail.sources.otlp import requests
-from swallowtail.sources.otlp.grpc_connection import MOST_CALLS, GrpcConnection
+from swallowtail.sources.otlp.grpc_connection import ENCODINGS, MOST_CALLS, GrpcConnection
 from swallowtail.sources.otlp.intake import Intake, release_frames
 from swallowtail.sources.otlp.refusals import CAUSES, Cause, RefusalLog, token_cause
 from swallowtail.sources.otlp.routes import Guard
@@ -34,8 +34,6 @@ _OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 1000),
 ]
-# grpcio does not pass on a message's compression. No export begins with either of these bytes.
-_ENCODINGS = {b"\x1f": "gzip", b"\x78": "deflate"}
 _CODES = {
     400: grpc.StatusCode.INVALID_ARGUMENT,
     401: grpc.StatusCode.UNAUTHENTICATED,
@@ -145,7 +143,7 @@ class GrpcService(grpc.GenericRpcHandler):
         return body
 
     async def _take(self, signal: OtlpSignal, body: bytes, connection: GrpcConnection) -> bytes:
-        encoding = _ENCODINGS.get(body[:1], "identity")
+        encoding = ENCODINGS.get(body[:1], "identity")
         holder = object()
         connection.calls_being_stored += 1
         try:

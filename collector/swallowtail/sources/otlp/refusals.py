@@ -104,6 +104,11 @@ class Cause(Enum):
         "Its compression was {detail}.",
         "Set its compression to gzip, or to none.",
     )
+    GRPC_COMPRESSION = (
+        "content-type",
+        "Its compression was not supported, as zstd and snappy are not.",
+        "Set its compression to gzip, or to none.",
+    )
     SIZE = (
         "size",
         "A request had over 64 MiB, 100,000 records or 1,000,000 values.",
