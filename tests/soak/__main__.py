@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tests.soak.campaign import Campaign
 from tests.soak.losses import LossCampaign
+from tests.soak.rollouts import play
 from tests.support import wait_for
 from tests.support.servers import Inbox
 
@@ -53,6 +54,20 @@ def losses(kills, seed):
         print(f"All {len(campaign.told())} loud alerts were delivered.")
 
 
+def rollouts(pods, seed):
+    """Three rollouts of so many pods, read by `run` and then through `ship`."""
+    for way, is_shipped in (("run", False), ("ship", True)):
+        folder = Path(tempfile.mkdtemp())
+        print(f"Working in {folder}, which is kept if this fails.", flush=True)
+        with Inbox() as inbox:
+            counts, states = play(folder, inbox, seed, pods=pods, lines=200, is_shipped=is_shipped)
+        shutil.rmtree(folder)
+        print(f"With {way}: {dict(counts)}")
+        print("Each event is stored once under its service, with no gap and no further alert.")
+        for number, state in enumerate(states, 1):
+            print(f"After rollout {number}: {state}")
+
+
 def steady(seconds, seed):
     """One long life under the same load, to see whether anything grows."""
     with running(Campaign, seed) as campaign:
@@ -83,10 +98,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="among faults that cost nothing")
     parser.add_argument("--losses", type=int, default=60, help="kills among those that destroy")
+    parser.add_argument("--pods", type=int, default=200, help="that are rolled three times")
     parser.add_argument("--steady", type=int, default=3600, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    for run, size in ((crashes, options.kills), (losses, options.losses), (steady, options.steady)):
+    sizes = (options.kills, options.losses, options.pods, options.steady)
+    for run, size in zip((crashes, losses, rollouts, steady), sizes, strict=True):
         if size:
             run(size, options.seed)
 

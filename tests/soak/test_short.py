@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from tests.soak.campaign import FAULTS, Campaign
+from tests.soak.rollouts import play
 
 pytestmark = pytest.mark.long
 
@@ -14,3 +15,11 @@ def test_each_fault_once(tmp_path, inbox):
             campaign.round(fault)
         campaign.verify()
         assert campaign.writer.loud
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it lists another process's open files")
+@pytest.mark.parametrize("is_shipped", [False, True])
+def test_pods_are_rolled(tmp_path, inbox, is_shipped):
+    counts, _ = play(tmp_path, inbox, seed=1, rollouts=2, pods=10, lines=30, is_shipped=is_shipped)
+    assert counts["rotations"]
+    assert counts["split lines"]

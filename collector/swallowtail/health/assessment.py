@@ -12,6 +12,8 @@ from swallowtail.health.findings import LOSS_LASTS, HealthFinding, LogVerdict, O
 from swallowtail.health.rhythm import SHORTEST_TOLERANCE
 from swallowtail.health.series import LogSeries, series_of
 from swallowtail.health.watched_sources import WatchedSource, watched_sources
+from swallowtail.model.container_paths import REMOVED, is_container_log, is_pod_log
+from swallowtail.model.containers import is_containers_feed
 from swallowtail.model.reading import Ledger
 
 NOT_FOLLOWED = LogVerdict(None, "not followed")
@@ -155,7 +157,7 @@ def _assess_log(
         return
 
     verdict = _IDLE  # what it gets if nothing is found against it
-    if evidence and series:
+    if evidence and series and not _is_free_to_end(log):
         is_one_run = series.is_one_run(evidence)
         rhythm = silence.awaited_rhythm(watched, evidence, series)
         if rhythm:
@@ -181,3 +183,13 @@ def _assess_log(
     if result.verdicts[log.id] == _IDLE:
         result.verdicts[log.id] = verdict
         result.is_anything_heard |= verdict in (_WRITING, _PAUSED)
+
+
+def _is_free_to_end(log: Ledger) -> bool:
+    """Return whether the log is a container's, whose end says nothing of its service.
+
+    A pod's log also stays for a while after the pod has completed, or has been evicted.
+    """
+    if log.deleted_at and (is_container_log(log.id) or log.id.endswith(REMOVED)):
+        return True
+    return is_pod_log(log.id) or is_containers_feed(log.id)

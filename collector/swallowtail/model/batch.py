@@ -42,6 +42,7 @@ class Batch(Struct):
     cursors: dict[str, Cursor] = field(default_factory=dict)
     forgotten_cursors: list[str] = field(default_factory=list)
     ledgers: dict[str, Ledger] = field(default_factory=dict)
+    forgotten_ledgers: list[str] = field(default_factory=list)  # of removed containers
     sources: dict[str, SourceState] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     closed_gaps: list[str] = field(default_factory=list)

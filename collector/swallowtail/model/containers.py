@@ -141,6 +141,12 @@ def behind_host(host: str) -> Container | None:
     return None
 
 
+def is_containers_feed(feed: str) -> bool:
+    """Return whether an OTLP sender is named after a single container, and so will not return."""
+    kind, _, host = feed.partition(":")
+    return kind == "otlp" and behind_host(host) is not None
+
+
 def is_own_name(container: Container, host: str) -> bool:
     """Return whether a program in the container could have got this as its own host name."""
     if is_container_id(host):

@@ -150,6 +150,15 @@ class Ledger(Struct, kw_only=True):
     past: PastWrites | None = None
     recognition: Recognition | None = None
 
+    def take_counts(self, ended: "Ledger") -> None:
+        """Add the counts of a log that is being forgotten, so that no total goes down."""
+        self.lines += ended.lines
+        self.events += ended.events
+        self.last_write = max(filter(None, [self.last_write, ended.last_write]), default=None)
+        for name, each in ended.flaws.items():
+            before = self.flaws[name].count if name in self.flaws else 0
+            self.flaws[name] = FlawCount(before + each.count, each.path, each.line)
+
     def count_of(self, outcome: Outcome) -> int:
         """Return how many lines have had this outcome."""
         flaws = self.flaws.items()

@@ -68,6 +68,8 @@ class ShipperHeartbeat(Struct, kw_only=True):
     environment: _Text | None = None  # if all of its sources have the same
     retiring: bool = False  # the host is to be expected no more
     logs: Annotated[list[LogStatus], _Bounded] = field(name="accounts", default_factory=list)
+    # How many logs the shipper has. If `logs` has so many, it has forgotten any other.
+    all_logs: _Count | None = None
     expectations: Annotated[list[ExpectedSource], _Bounded] = field(default_factory=list)
     losses: Annotated[list[Loss], _Bounded] = field(default_factory=list)
 

@@ -25,7 +25,9 @@ def heartbeat(
     logs = [*_logs(options, reader, states, now), spool]
     logs.sort(key=lambda each: (not each.error, each.write_age or 0))
     expectations = _expectations(options, states, now)
-    return replace(options.bare_heartbeat(), logs=logs, expectations=expectations)
+    return replace(
+        options.bare_heartbeat(), logs=logs, all_logs=len(logs), expectations=expectations
+    )
 
 
 def _logs(

@@ -125,7 +125,7 @@ class ReadState:
         return [*keys_of(self.cursors, self.ledgers, self.sources), FORGOTTEN_KEY]
 
     def checkpoint(self, keys: Iterable[str], host: str) -> Checkpoint:
-        """Return these positions for the collector. A cursor that is forgotten gets None."""
+        """Return these positions for the collector. One that is forgotten gets None."""
         return {key: self._position(key, host) for key in keys}
 
     def _position(self, key: str, host: str) -> PositionValue | None:
@@ -135,6 +135,8 @@ class ReadState:
             return counted.as_position(host) if counted else None
         value: object = self.forgotten
         if key.startswith(LEDGER_KEY):
+            if id not in self.ledgers:
+                return None
             value = self.ledgers[id]
         elif key.startswith(_SOURCE_KEY):
             value = self.sources[id]

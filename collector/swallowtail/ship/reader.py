@@ -232,10 +232,13 @@ class ShipReader:
         forgotten = batch.forgotten_cursors
         for id in forgotten:
             state.forget(id)
+        for id in batch.forgotten_ledgers:
+            state.ledgers.pop(id, None)
 
         keys = []
         if self.has_remote_config:  # until then none is sent, and then all are
-            keys = keys_of([*batch.cursors, *forgotten], batch.ledgers, batch.sources)
+            ledgers = [*batch.ledgers, *batch.forgotten_ledgers]
+            keys = keys_of([*batch.cursors, *forgotten], ledgers, batch.sources)
             if forgotten:
                 keys.append(FORGOTTEN_KEY)
         self._unsent_keys.update(keys)
@@ -245,7 +248,7 @@ class ShipReader:
         return changes | {
             "cursor": {**batch.cursors, **dict.fromkeys(forgotten)},
             "count": {stream: state.counts.get(stream) for stream in streams},
-            "ledger": dict(batch.ledgers),
+            "ledger": {**batch.ledgers, **dict.fromkeys(batch.forgotten_ledgers)},
             "source": dict(batch.sources),
             "mark": {"revision": self._revision, "forgotten": state.forgotten},
             "unshared": dict.fromkeys(keys, True),

@@ -177,6 +177,9 @@ class Transaction:
         if batch.alive:
             activity = [{"feed": feed, "hour": hour} for feed, hour in batch.alive]
             self.rows.insert("activity", activity)
+        for id in batch.forgotten_ledgers:
+            state.ledgers.remove(id)
+            state.evidence.remove(id)
         for ledger in batch.ledgers.values():
             state.ledgers.put(ledger)
         for source in batch.sources.values():

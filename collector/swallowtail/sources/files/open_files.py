@@ -2,8 +2,11 @@
 
 import errno
 import os
+import resource
 from collections import OrderedDict
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from swallowtail.common.encodings import UTF_8
 from swallowtail.parsing.decoding import is_spaced_with_nuls
@@ -14,6 +17,8 @@ from swallowtail.sources.files.unpacking import ANY_ARCHIVE_MAY_HOLD, UnpackedCo
 
 MAX_OPEN = 128  # far below the usual limit of 1,024 descriptors
 _MAX_DECODERS = 8
+_SPARE_DESCRIPTORS = 512  # for the files that are not pinned, the store and the sockets
+_MOST_DESCRIPTORS = 16_384
 _NEEDS_ENCODING = (
     "it has NUL bytes between its characters, like UTF-16 without a byte-order mark; set "
     'encoding = "utf-16le" or "utf-16be" for its source, whichever its writer uses'
@@ -131,6 +136,14 @@ class OpenFile:
         os.lseek(self._fd, 0, os.SEEK_HOLE)  # it takes the lock that the writer holds
         self.refresh()
 
+    def last_name(self) -> str | None:
+        """Return the name that the file has, or had when it was deleted. Only Linux tells it."""
+        try:
+            path = Path(f"/proc/self/fd/{self._fd}").readlink()
+        except OSError:  # domain: info - then it is not known
+            return None
+        return path.name.removesuffix(" (deleted)")
+
     def rest(self) -> None:
         """Free the decoder's memory."""
         self._decoded = None
@@ -159,6 +172,7 @@ class OpenFiles:
         self._max_open = max_open
         self._any_archive_may_hold = any_archive_may_hold
         self._open: OrderedDict[FileKey, OpenFile] = OrderedDict()
+        self._pinned: set[FileKey] = set()  # these stay open until they are released
 
     def open(self, stat: FileStat, encoding: str) -> OpenFile:
         """Return the file that `stat` describes, read with its source's `encoding`."""
@@ -176,7 +190,19 @@ class OpenFiles:
         self._open[key].refresh()
         return self._open[key]
 
+    def pin(self, stat: FileStat, encoding: str) -> bool:
+        """Keep a file open however many others are opened. Return False if there is no room."""
+        if stat.key in self._pinned:
+            return True
+        if not _make_room_for(len(self._pinned) + 1):
+            return False
+        with suppress(OSError, FileMovedError):  # domain: info - the next look finds out why
+            self.open(stat, encoding)
+            self._pinned.add(stat.key)
+        return True
+
     def release(self, key: FileKey) -> None:
+        self._pinned.discard(key)
         if key in self._open:
             self._open.pop(key).close()
 
@@ -194,11 +220,26 @@ class OpenFiles:
             raise FileMovedError
         self.release(stat.key)
         self._open[stat.key] = file
-        if len(self._open) > self._max_open:
-            least_recent = next(iter(self._open))
+        if len(self._open) - len(self._pinned) > self._max_open:
+            least_recent = next(key for key in self._open if key not in self._pinned)
             self.release(least_recent)
         if not file.plain:
             decoding = [each for each in self._open.values() if not each.plain]
             for other in decoding[:-_MAX_DECODERS]:
                 other.rest()
         return file
+
+
+def _make_room_for(pinned: int) -> bool:
+    """Raise the process's own limit on open files if need be, and return whether it suffices."""
+    needed = pinned + _SPARE_DESCRIPTORS
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or needed <= soft:
+        return True
+    if needed > _MOST_DESCRIPTORS:
+        return False
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+    except (ValueError, OSError):  # domain: info - a file that then goes unheld is a gap
+        return False
+    return True

@@ -13,11 +13,13 @@ from functools import partial
 import msgspec
 
 from swallowtail.classify.chunks import ReadContext
+from swallowtail.model.container_paths import is_container_log
 from swallowtail.model.reading import Ledger
 from swallowtail.sources.files import log_ledger
 from swallowtail.sources.files.container_logs import ContainerOfLog
 from swallowtail.sources.files.discovery import DiscoveredLog
 from swallowtail.sources.files.file_stat import FileKey, FileStat, printable, stat_file
+from swallowtail.sources.files.holding import HeldLog
 from swallowtail.sources.files.listing import LogListing
 from swallowtail.sources.files.open_files import FileMovedError, OpenFile, OpenFiles
 from swallowtail.sources.files.rotation import identity
@@ -43,6 +45,7 @@ class RotatedLog:
         self._is_matched = False  # this process has matched its cursors to files at least once
         self._needs_look = True  # at the next step, even if no file has changed
         self._container = ContainerOfLog()
+        self._held = HeldLog(self.listing, open_files) if is_container_log(path) else None
         self._open_files = open_files
         self._open_keys: set[FileKey] = set()
         self._problems: dict[str, str] = {}  # by path
@@ -60,6 +63,15 @@ class RotatedLog:
         """Return its paths and its source. Only a log that is being followed has them."""
         assert self._found is not None
         return self._found
+
+    @property
+    def is_followed(self) -> bool:
+        return self._found is not None
+
+    @property
+    def is_holding(self) -> bool:
+        """Return whether it holds open a container's file that has no cursor yet."""
+        return self._held is not None and self._held.empty is not None
 
     @property
     def unread(self) -> int:
@@ -99,6 +111,8 @@ class RotatedLog:
     def stop_following(self) -> None:
         """Close its files. Its cursors stay, so that naming it again repeats nothing."""
         self._keep_open(set())
+        if self._held:
+            self._held.empty = None
         self._found = None
         self._needs_look = True
         self._is_matched = False
@@ -156,6 +170,9 @@ class RotatedLog:
         if self._is_new and first_read:
             self.ledger.siblings_after_ns = self.listing.newest_unnamed_sibling_ns()
         self._open_keys |= {stat.key for stat in self.listing.files}
+        late_starter = self._held and self._held.late_starter()
+        if late_starter:
+            self.tracks.append(late_starter)
         matcher = RotationMatcher(
             live_path=self.path,
             files=self.listing.files,
@@ -225,6 +242,8 @@ class RotatedLog:
             if not track.was_missed:
                 self._needs_look = True  # only a second miss is believed
             track.miss(step, is_overwritten=cursor.inode in inodes)
+            if self._held and cursor.gone_at:
+                self._held.note_gone(track, step)
         return kept
 
     def _place(
@@ -241,6 +260,9 @@ class RotatedLog:
             for number in self.listing.numbers_missing_below(stat):
                 reason = f"rotated file number {number} is missing"
                 track.note_gap(step, f"{cursor.id}-{number}", None, reason)
+        was_on_disk = track.stat is None or track.stat.path
+        if self._held and was_on_disk and not stat.path:
+            self._held.note_deleted(track, step)
         track.move_to(stat, step, self._open_files, is_new=is_new)
 
         is_old = step.now - written_at(stat.mtime_ns, step.now) > BACKLOG_AGE
@@ -286,6 +308,8 @@ class RotatedLog:
             is_live_or_deleted = stat.path in (self.path, "")
             if is_live_or_deleted or not track.at_end or track.has_changed_lately(step.now):
                 in_use.add(stat.key)
+        if self._held:
+            in_use = self._held.hold(pairs, in_use, self.found.source.encoding)
         self._keep_open(in_use)
 
     def _keep_open(self, keys: set[FileKey]) -> None:

@@ -3,10 +3,13 @@
 import os
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
 from functools import cache, partial
 from itertools import chain
 
+from swallowtail.model.container_paths import REMOVED, is_container_log
 from swallowtail.model.reading import Cursor, Ledger, SourceState
+from swallowtail.sources.files import removed_containers
 from swallowtail.sources.files.discovery import Discovery, discover, live_path_of
 from swallowtail.sources.files.file_stat import FileStat, inodes_in, printable
 from swallowtail.sources.files.log_ledger import note_absence
@@ -49,6 +52,7 @@ class FileSource(EventSource):
         self._settling: set[RotatedLog] = set()  # a file of theirs was missed once
         self._is_unsteady = False  # a file has changed under us, so the next step looks at all
         self._moves: MoveIndex | None = None
+        self._swept_at: datetime | None = None
         # Each folder is listed once a step, however many of its files have gone.
         self._inodes_in = cache(inodes_in)
         # A little short, so that a loop which sleeps for a whole interval finds the poll due.
@@ -81,6 +85,7 @@ class FileSource(EventSource):
         self._read_queues(step)
         while step.has_room and not self._is_unsteady and any(self._queues):
             self._read_queues(step)
+        self._forget_removed_containers(step)
 
     def committed(self) -> None:
         """Do nothing, since the cursors were stored with the batch."""
@@ -117,6 +122,9 @@ class FileSource(EventSource):
             for track in log.tracks
             if not track.cursor.gone_at
         }
+        known |= {
+            (log.found.pattern, path) for path, log in self._followed.items() if log.is_holding
+        }
         self._wanted = step.wanted
         self.discovery = discover(step.wanted, sorted(known))
         self._moves = None
@@ -152,11 +160,47 @@ class FileSource(EventSource):
         """Record a pattern that is new, or that has begun or ceased to match a file."""
         state = self._states.get(pattern)
         is_matched = pattern in self.discovery.matched
+        if not is_matched:
+            is_matched = removed_containers.is_between_containers(pattern, self._ledgers.values())
         if state and is_matched == (state.unmatched_since is None):
             return
         state = self._states.setdefault(pattern, SourceState(id=pattern, first_seen=step.now))
         state.unmatched_since = None if is_matched else step.now
         step.batch.sources[pattern] = state
+
+    # Forgetting containers
+
+    def _forget_removed_containers(self, step: ReadStep) -> None:
+        if self._swept_at and abs(step.now - self._swept_at) < removed_containers.CHECK_EVERY:
+            return
+        self._swept_at = step.now
+        # A shipper's logs have ledgers here too, whose ids are no paths on this machine.
+        for id in [id for id in self._ledgers if id.startswith(os.sep) and is_container_log(id)]:
+            log = self._logs.get(id) or self._log_at(id)
+            if removed_containers.is_removed(log, step.now):
+                self._forget(log, step)
+
+    def _forget(self, log: RotatedLog, step: ReadStep) -> None:
+        """Drop all that is kept of a log, and add its counts to those of its source's others."""
+        ledger, batch = log.ledger, step.batch
+        log.stop_following()
+        self._dequeue(log)
+        self._settling.discard(log)
+        self._first_read.discard(log)
+        self._followed.pop(log.path, None)
+        self._moves = None
+        del self._logs[ledger.id], self._ledgers[ledger.id]
+        for track in log.tracks:
+            batch.cursors.pop(track.cursor.id, None)
+            batch.forgotten_cursors.append(track.cursor.id)
+        batch.ledgers.pop(ledger.id, None)
+        batch.forgotten_ledgers.append(ledger.id)
+        if ledger.pattern:
+            id = ledger.pattern + REMOVED
+            total = self._ledgers.setdefault(id, Ledger(id=id, pattern=ledger.pattern))
+            total.take_counts(ledger)
+            total.deleted_at = step.now
+            batch.ledgers[id] = total
 
     # Looking for changes
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from zlib import crc32
 
 from swallowtail.classify.chunks import ReadContext
+from swallowtail.model.container_paths import is_container_log
 from swallowtail.model.reading import Cursor, Gap, Ledger
 from swallowtail.sources.files.file_stat import FileKey, FileStat, printable
 from swallowtail.sources.files.open_files import FileMovedError, OpenFile, OpenFiles
@@ -13,7 +14,7 @@ from swallowtail.sources.protocol import ReadStep
 from swallowtail.sources.tail import IDLE, Tail
 
 JUST_GONE = timedelta(minutes=1)
-_REMEMBER_GONE = timedelta(days=7)
+REMEMBER_GONE = timedelta(days=7)
 _KEEP_OPEN = timedelta(seconds=30)  # after a rotation, its writer may not have reopened the log
 
 
@@ -36,7 +37,9 @@ class TrackedFile(Tail):
 
     def is_drained(self, now: datetime) -> bool:
         """Return whether all of the file has been read, and it has stopped growing."""
-        is_quiet = now - (self.changed_at or now) >= _KEEP_OPEN
+        # A container's files are deleted only after it has stopped writing to them.
+        patience = IDLE if is_container_log(self.cursor.family) else _KEEP_OPEN
+        is_quiet = now - (self.changed_at or now) >= patience
         return self.at_end and not self.cursor.unread and is_quiet
 
     def is_long_gone(self, now: datetime) -> bool:
@@ -44,10 +47,12 @@ class TrackedFile(Tail):
         cursor = self.cursor
         if cursor.gone_at is None:
             return False
+        if is_container_log(cursor.family) and cursor.path != cursor.family:
+            return now - cursor.gone_at > JUST_GONE  # it was rotated out, and cannot come back
         if not cursor.inode and cursor.offset < identity.DISTINCTIVE:
             # A few bytes that were overwritten are recognised only in a copy made just before.
             return now - cursor.gone_at > JUST_GONE
-        return now - cursor.gone_at > _REMEMBER_GONE
+        return now - cursor.gone_at > REMEMBER_GONE
 
     def move_to(
         self, stat: FileStat, step: ReadStep, open_files: OpenFiles, *, is_new: bool

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from swallowtail.model.batch import Batch
+from swallowtail.model.container_paths import is_container_log
 from swallowtail.model.environments import as_name
 from swallowtail.model.reading import Flaw, FlawCount, Gap, Ledger, SourceState
 from swallowtail.model.state import State
@@ -52,6 +53,8 @@ class RemoteLedgers:
             deserves_ledger = status.is_log or status.error or known
             if deserves_ledger and ledger != known:
                 self._batch.ledgers[id] = ledger
+        if heartbeat.all_logs == len(heartbeat.logs):
+            self._forget_containers(feed, but={f"{feed} {each.path}" for each in heartbeat.logs})
         for expected in heartbeat.expectations:
             self._expect(expected, feed)
 
@@ -89,6 +92,7 @@ class RemoteLedgers:
         if source:
             self._batch.sources[feed] = replace(source, expect_every=None)
         self.drop_logs(feed)
+        self._forget_containers(feed, but=set())
 
     def drop_logs(self, feed: str) -> None:
         """Stop expecting a feed's logs. A later heartbeat brings back those that it lists."""
@@ -100,6 +104,13 @@ class RemoteLedgers:
                 self._batch.ledgers[ledger.id] = replace(
                     ledger, error=None, error_since=None, is_dropped=True
                 )
+
+    def _forget_containers(self, feed: str, *, but: set[str]) -> None:
+        """Forget the logs of a shipper's containers, other than those with these ids."""
+        for ledger in [*self._state.ledgers, *self._batch.ledgers.values()]:
+            if ledger.pattern == feed and ledger.id not in but and is_container_log(ledger.id):
+                self._batch.ledgers.pop(ledger.id, None)
+                self._batch.forgotten_ledgers.append(ledger.id)
 
     def _copy_into_batch(self, feed: str) -> Ledger:
         ledgers = self._batch.ledgers

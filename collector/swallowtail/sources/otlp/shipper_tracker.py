@@ -101,7 +101,10 @@ class ShipperTracker:
 
     def _remove_position(self, process: ShipperProcess, key: str) -> None:
         """Forget all that is kept about a file which the shipper itself has forgotten."""
-        for spool in (process.spool, LOST_SPOOL):
+        # Its predecessors' copies go too, or the next shipper would inherit them again.
+        replaced = {each.spool for each in self._shippers.of_host(process.host)}
+        replaced -= {each.spool for each in self._shippers.holders(process.host)}
+        for spool in {process.spool, LOST_SPOOL, *replaced}:
             self._changes.positions[position_id(process.host, spool, key)] = None
         self._changes.furthest[stream_key(process.host, key.removeprefix(CURSOR_KEY))] = None
 

@@ -8,6 +8,7 @@ from swallowtail.model.batch import Receipt
 from swallowtail.otlp.progress import StoredProgress
 from swallowtail.sources.otlp import content_match
 from swallowtail.sources.otlp.dedup import Deduplicator
+from swallowtail.sources.otlp.gone_senders import forget_gone_senders
 from swallowtail.sources.otlp.known_shippers import KnownShippers, stored_progress
 from swallowtail.sources.otlp.limits import OtlpLimits
 from swallowtail.sources.otlp.queue import RequestPart, RequestQueue
@@ -20,7 +21,6 @@ from swallowtail.store.database import Store
 from swallowtail.store.receipts import ReceiptIndex
 
 _RECEIPTS_LAST = timedelta(days=7)
-_SILENT_SENDERS_LAST = timedelta(days=7)  # once there are too many
 _EXPIRE_EVERY = timedelta(hours=1)
 _CATCH_UP_PATIENCE = timedelta(seconds=30)  # for a shipper that dies in the middle of one
 
@@ -159,20 +159,14 @@ class OtlpSource:
             self._make_room_for_senders(now)
 
     def _make_room_for_senders(self, now: datetime) -> None:
-        """At the cap on sources, forget the hosts that have gone, as pods do."""
+        """Forget the hosts that have gone, and end the fault if there is room again."""
         with self._store.transaction() as tx:
             state = tx.state
             overflow = state.ledgers.get(OVERFLOW)
             overflowed_at = overflow and overflow.last_write
             if not overflowed_at or now - overflowed_at >= LOSS_LASTS:
                 self._note_fault(OVERFLOW, None)
-            if len(state.sources) < self.limits.feeds:
-                return
-            for source in state.sources:
-                heard = source.last_write or source.first_seen
-                if source.id.startswith("otlp:") and now - heard > _SILENT_SENDERS_LAST:
-                    for table in (state.sources, state.ledgers, state.evidence):
-                        table.remove(source.id)
+            forget_gone_senders(state, now, is_full=len(state.sources) >= self.limits.feeds)
 
 
 def _traces_in(parts: list[RequestPart]) -> set[str]:
