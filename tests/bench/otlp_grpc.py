@@ -24,6 +24,8 @@ def main():
             print(transport, end=": ")
             with tempfile.TemporaryDirectory() as folder:
                 rates[transport].append(measure(Path(folder), options, unique=False))
+    for transport, each in rates.items():
+        print(f"{transport} ranged from {min(each):,.0f} to {max(each):,.0f} a second.")
     http, grpc = (statistics.median(each) for each in rates.values())
     measured = f"{grpc:,.0f} a second, {grpc / http:.2f} of HTTP's {http:,.0f}"
     report("OTLP logs over gRPC", measured, "1", grpc >= http)

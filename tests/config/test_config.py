@@ -34,6 +34,7 @@ def load(folder, settings="", registry="", **options):
         ('[[sources]]\npaths = "a"\ntimezone = "Europe/Warsow"', 'Did you mean "Europe/Warsaw"?'),
         ('[[sources]]\npaths = "a"\npattern = "(?<=a)b"', "RE2"),
         ('[server]\nlisten = "4318"', 'server.listen: "4318" is not an address'),
+        ("[server]\ngrpc_listen = false", '"127.0.0.1:4317", or "off"'),
         (
             '[receivers.ops]\ntype = "slak"',
             'receivers.ops.type: "slak" is not allowed. Did you mean "slack"?',
@@ -95,6 +96,7 @@ def test_a_listing_needs_no_credentials(tmp_path):
     "settings",
     [
         '[server]\nlisten = "${UNSET}"',
+        '[server]\ngrpc_listen = "${UNSET}"',
         '[dashboard]\nlisten = "${UNSET}"',
         '[receivers.mail]\ntype = "email"\nhost = "${UNSET}"\nport = "${UNSET}"\n'
         'from = "a@example.com"\nto = "b@example.com"',

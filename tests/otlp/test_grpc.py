@@ -90,6 +90,7 @@ def test_the_answer_waits_for_the_commit_or_asks_for_a_retry(world):
     assert RetryInfo.FromString(trailers["google.rpc.retryinfo-bin"]) == retry
 
 
+@pytest.mark.long
 def test_bad_messages_get_their_status_and_spare_the_connection(world):
     cases = [
         (Code.INVALID_ARGUMENT, b"\xff\xff\xff", None),

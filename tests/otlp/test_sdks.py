@@ -48,12 +48,27 @@ def test_python(world, server, exporter):
     assert event["fields"]["trace_id"] == trace.strip()
 
 
-@pytest.mark.parametrize("exporter", ["http", "proto", "grpc"])
-def test_javascript(world, server, exporter):
-    node = program("node")
+@pytest.fixture
+def node():
+    path = program("node")
     if not (HERE / "javascript" / "node_modules").exists():
         why = "run `npm install` in tests/otlp/javascript"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+    return path
+
+
+@pytest.mark.parametrize("exporter", ["http", "proto", "grpc"])
+def test_javascript(world, server, node, exporter):
     event, _ = emit(world, server, node, HERE / "javascript" / "emit.js", exporter)
     assert event["error_type"] == "RangeError"
     assert event["fields"] == {"attempt": 3, "otel.scope.name": "shop"}
+
+
+def test_javascript_spans_over_grpc(world, server, node):
+    settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{server.grpc_port}"}
+    command = [node, HERE / "javascript" / "trace.js"]
+    done = subprocess.run(command, env=settings, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    (event,) = world.events()
+    assert event["error_type"] == "RangeError"
+    assert event["fields"]["trace_id"] == done.stdout.strip()

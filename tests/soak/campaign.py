@@ -15,7 +15,9 @@ from tests.support.processes import Running, listing
 from tests.support.servers import Reply
 
 SOURCE = '[[sources]]\npaths = ["logs/*.log"]\n'
-SETTINGS = '[server]\nlisten = "{listen}"\n[notifications]\nstorm_window = "1s"\n'
+SETTINGS = (
+    '[server]\nlisten = "{listen}"\ngrpc_listen = "off"\n[notifications]\nstorm_window = "1s"\n'
+)
 SETTINGS += '[receivers.ops]\ntype = "webhook"\nurl = "{url}"\ntimeout = "1s"\n'
 REGISTRY = '[tags.logo_fetch_failed]\ndomain = "degrade-silently"\n'
 REGISTRY += "".join(f'[tags.{tag}]\ndomain = "fail-loudly"\n' for tag in LOUD_TAGS)

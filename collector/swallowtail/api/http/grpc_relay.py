@@ -164,8 +164,7 @@ class GrpcRelay:
     async def _serve(
         self, accepted: socket.socket, client: _End, connection: GrpcConnection
     ) -> None:
-        # TimeoutError is among them. The client sees that it is dropped, and connects again.
-        with accepted, suppress(OSError):  # domain: info
+        with accepted, suppress(OSError):  # domain: info - the dropped client connects again
             async with AsyncExitStack() as stack:
                 async with asyncio.timeout(self._limits.header_seconds):
                     is_grpc = await self._greet(accepted, client, connection, stack)
