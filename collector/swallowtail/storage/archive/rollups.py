@@ -89,8 +89,10 @@ class RollupWriter:
             repeats = relations.repeats(relations.whole("copies"))
             self._write(files.rollup(REPEATS), repeats, relations.REPEATS)
         self._engine.define("events", relations.dated(events, self._schema, repeats))
+        self._engine.keep("hourly", relations.ROLLUPS["hourly"].of("events"))
         for kind, rollup in relations.ROLLUPS.items():
-            self._write(files.rollup(kind), rollup.of("events"), rollup.schema)
+            query = relations.whole(kind) if kind == "hourly" else rollup.of("events", "hourly")
+            self._write(files.rollup(kind), query, rollup.schema)
         return True
 
     def _write_standby_only(self, files: DayFiles, events: str) -> None:

@@ -21,6 +21,7 @@ from swallowtail.store.archive.engine import (
     empty_batch,
 )
 
+_PATTERN_CHARACTERS = frozenset("*?[\\")
 _BATCH = 8192  # rows
 _READING_STATEMENTS = ("SELECT", "EXPLAIN", "MULTI")  # the last is PIVOT
 _FAULTS_OF_THE_QUERY = (
@@ -61,12 +62,12 @@ class EmbeddedEngine:
         }
         self._connection = duckdb.connect(config=_SETTINGS | own)
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
-        if filesystem is None:
-            # DuckDB takes every path as a pattern, so the root gets a name with no `[` or `*`.
-            link = scratch / "archive"
-            link.symlink_to(root)
-            self._root = str(link)
-            self._connection.execute(f"SET allowed_directories = {_texts([root, self._root])}")
+        if filesystem is None and _PATTERN_CHARACTERS.isdisjoint(root):
+            self._connection.execute(f"SET allowed_directories = {_texts([root])}")
+        elif filesystem is None:  # DuckDB would take the folder's name for a pattern
+            from pyarrow import fs
+
+            self._filesystem = fs.LocalFileSystem()
         self._connection.execute("SET enable_external_access = false")
         self._connection.execute("SET lock_configuration = true")
 

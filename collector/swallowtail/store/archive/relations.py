@@ -16,54 +16,50 @@ _FINGERPRINT = (
     f"CASE WHEN NOT failure THEN NULL WHEN issue = '{OVERFLOW}' THEN 'overflow' "
     "ELSE fingerprint END"
 )
-_DIMENSIONS = (
-    *("store", "tag", "fingerprint", "issue", "host", "service"),
-    *("version", "environment", "feed", "corruption"),
-)
+_SUBJECT = ("tag", "fingerprint", "issue", "corruption")
+_PLACE = ("host", "version", "feed")
+_ALWAYS = ("store", "service", "environment")
+# Subjects times places make many rows, so a question that needs only one of them has its own.
+_KEYS = {"": (*_SUBJECT, *_PLACE), "_by_subject": _SUBJECT, "_by_place": _PLACE}
 _SAMPLED = ("tag", "message", "error_type", "error", "traceback", "origin", "site")
+# Each event as a row of `hourly`.
+_ONE_BY_ONE = f"""(
+    SELECT date, date_trunc('hour', time) AS hour, {", ".join(_ALWAYS + _PLACE)},
+        tag, {_FINGERPRINT} AS fingerprint, issue, corruption, failure, weight AS events,
+        CASE WHEN failure THEN weight ELSE 0 END AS failures, 1 AS records, time AS first_seen,
+        time AS last_seen, CASE WHEN failure THEN time END AS last_failure
+    FROM {{events}}
+) one_by_one"""
 
 
 class Rollup(NamedTuple):
-    """A summary of events. In its query, `{events}` stands for them."""
+    """A summary of events. Its query reads either `{events}` or `{hourly}`."""
 
     schema: Any
     query: str
 
-    def of(self, events: str) -> str:
-        return self.query.replace("{events}", events)
+    def of(self, events: str, hourly: str = _ONE_BY_ONE) -> str:
+        """Return the query over a table of events. `hourly` may name their counts, for speed."""
+        return self.query.replace("{hourly}", hourly).replace("{events}", events)
 
 
 def _texts(names: Iterable[str]) -> list[tuple[str, Any]]:
     return [(name, pyarrow.string()) for name in names]
 
 
-def _counts(*, by_hour: bool) -> Rollup:
-    period = [_DATE]
-    keys = ["date"]
-    if by_hour:
-        period.append(("hour", TIME))
-        keys.append("date_trunc('hour', time) AS hour")
-    for name in _DIMENSIONS:
-        keys.append(f"{_FINGERPRINT} AS fingerprint" if name == "fingerprint" else name)
-    schema = pyarrow.schema(
-        [
-            *period,
-            *_texts(_DIMENSIONS),
-            ("failure", pyarrow.bool_()),
-            *((name, pyarrow.int64()) for name in ("events", "failures", "records")),
-            *((name, TIME) for name in ("first_seen", "last_seen", "last_failure")),
-        ]
-    )
-    grouped = ", ".join(schema.names[: len(keys) + 1])
+def _counts(period: list[tuple[str, Any]], dimensions: Iterable[str]) -> Rollup:
+    keys = [*period, *_texts([*_ALWAYS, *dimensions]), ("failure", pyarrow.bool_())]
+    sums = [(name, pyarrow.int64()) for name in ("events", "failures", "records")]
+    times = [(name, TIME) for name in ("first_seen", "last_seen", "last_failure")]
+    grouped = ", ".join(name for name, _ in keys)
     query = f"""
-        SELECT {grouped}, CAST(sum(weight) AS BIGINT) AS events,
-            CAST(sum(CASE WHEN failure THEN weight ELSE 0 END) AS BIGINT) AS failures,
-            count(*) AS records, min(time) AS first_seen, max(time) AS last_seen,
-            max(CASE WHEN failure THEN time END) AS last_failure
-        FROM (SELECT {", ".join(keys)}, failure, weight, time FROM {{events}}) keyed
-        GROUP BY {grouped}
+        SELECT {grouped}, CAST(sum(events) AS BIGINT) AS events,
+            CAST(sum(failures) AS BIGINT) AS failures, CAST(sum(records) AS BIGINT) AS records,
+            min(first_seen) AS first_seen, max(last_seen) AS last_seen,
+            max(last_failure) AS last_failure
+        FROM {{hourly}} GROUP BY {grouped}
     """
-    return Rollup(schema, query)
+    return Rollup(pyarrow.schema([*keys, *sums, *times]), query)
 
 
 def _samples() -> Rollup:
@@ -86,7 +82,11 @@ def _samples() -> Rollup:
     return Rollup(schema, query)
 
 
-ROLLUPS = {"hourly": _counts(by_hour=True), "daily": _counts(by_hour=False), "samples": _samples()}
+ROLLUPS = {
+    name + suffix: _counts(period, keys)
+    for name, period in {"hourly": [_DATE, ("hour", TIME)], "daily": [_DATE]}.items()
+    for suffix, keys in _KEYS.items()
+} | {"samples": _samples()}
 REPEATS = pyarrow.schema([("store", pyarrow.string()), ("id", pyarrow.int64())])
 ACTIVITY = pyarrow.schema([*_texts(["store", "feed"]), ("hour", TIME)])
 
@@ -136,6 +136,14 @@ FROM numbered
 """
 
 
+def counts_with(period: str, keys: Collection[str]) -> str:
+    """Return the name of the smallest relation, "hourly" or "daily", that has all these keys."""
+    for name in (f"{period}_by_place", f"{period}_by_subject"):
+        if set(keys).issubset(ROLLUPS[name].schema.names):
+            return name
+    return period
+
+
 def copies(events: str, pairs: Mapping[str, str], standbys: Collection[str]) -> str:
     """Return a query that says of each event whether it repeats one in another store of its pair.
 
@@ -147,7 +155,7 @@ def copies(events: str, pairs: Mapping[str, str], standbys: Collection[str]) -> 
     return _COPIES.format(
         events=events,
         record=_RECORD,
-        pair=f"CASE store {cases} ELSE store END",
+        pair=f"CASE store {cases} ELSE store END" if pairs else "store",
         is_standby=f"store IN ('{listed}')",
     )
 
