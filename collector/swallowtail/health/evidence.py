@@ -27,7 +27,7 @@ def gather_evidence(state: State, batch: Batch, now: datetime) -> None:
             written = ledger.last_write
             evidence = LogEvidence(id=ledger.id, first_write=written, last_write=written)
             state.evidence.put(evidence)
-        has_written = add_write(evidence, ledger.last_write)
+        has_written = ledger.id not in batch.sporadic and add_write(evidence, ledger.last_write)
         has_rejects = _add_rejects(evidence, ledger, now)
         has_refusals = _add_refused_tags(evidence, ledger, now)
         if has_written or has_rejects or has_refusals or ledger.id in state.evidence.changed:

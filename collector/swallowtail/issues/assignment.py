@@ -97,6 +97,9 @@ class Assignment:
         for head in self._superseded.values():
             if head.id in successors:
                 growth.remember_heads(self._issues, head, successors[head.id])
+        for id, traced in self._batch.growing.items():
+            if traced.earlier_heads and id in successors:
+                growth.remember_parts(self._issues, traced.earlier_heads, successors[id])
         tally.remove_empty(list(self._superseded.values()))
         return tally.sightings()
 
@@ -211,7 +214,8 @@ class Assignment:
     ) -> Issue | None:
         """Return the issue for a fingerprint that has none, or None if there is no room for one."""
         if may_grow:
-            likely = self._issues.by_head(event.fingerprint)
+            traced = self._batch.growing.get(event.id)
+            likely = self._issues.by_head(traced.head if traced else event.fingerprint)
             if likely:
                 return likely
 

@@ -78,6 +78,17 @@ def remember_heads(issues: IssueTable, head: Event, whole: Event) -> None:
     issues.release(issue, issue.heads[:-_MAX_HEADS])
 
 
+def remember_parts(issues: IssueTable, heads: list[str], whole: Event) -> None:
+    """Record that the parts of an exception's trace, with these heads, belong to its issue."""
+    issue = issues.get(whole.issue)
+    if issue is None or issue.is_overflow:
+        return
+    unknown = [each for each in heads if not (issues.id_of(each) or issues.by_head(each))]
+    if unknown:
+        issue.heads += unknown
+        issues.release(issue, issue.heads[:-_MAX_HEADS])
+
+
 def is_empty(issues: IssueTable, issue: Issue) -> bool:
     """Return whether the issue has no failure, and no merge that needs it."""
     return issue.count == 0 and not issue.merged_into and not issues.members(issue)

@@ -41,8 +41,8 @@ def are_one_crash(first: Event, second: Event) -> bool:
     """Return whether two failures, in the order in which they were logged, are one crash."""
     if first.fingerprint == second.fingerprint or not second.origin:
         return False
-    if SPAN_SOURCE == first.source == second.source:
-        return False  # their traces have shown them to be two
+    if trace_has_parted(first, second) or trace_has_parted(second, first):
+        return False
     if (first.host, first.environment) != (second.host, second.environment):
         return False
     if first.pod and second.pod and first.pod != second.pod:
@@ -56,6 +56,13 @@ def are_one_crash(first: Event, second: Event) -> bool:
     # A record with no stamp has only its place in the log.
     is_near = abs(first.time - second.time) <= TRACES_WITHIN or first.source == second.source
     return is_near and (_passed_on(first, second) or _passed_on(second, first))
+
+
+def trace_has_parted(span: Event, other: Event) -> bool:
+    """Return whether both came over OTLP with a trace, and so would be one event if one crash."""
+    if span.source != SPAN_SOURCE:
+        return False
+    return other.source == SPAN_SOURCE or (other.source == "otlp" and '"trace_id"' in other.fields)
 
 
 def _passed_on(inner: Event, outer: Event) -> bool:

@@ -17,7 +17,7 @@ import numpy as np
 
 from swallowtail.issues.echoes import says_all_of
 from swallowtail.issues.failure_rows import FailureRows
-from swallowtail.issues.layers import TRACES_WITHIN
+from swallowtail.issues.layers import TRACES_WITHIN, trace_has_parted
 from swallowtail.issues.thrown import is_same_crash, thrown_by
 from swallowtail.model import arrays
 from swallowtail.model.events import Event, as_text
@@ -157,6 +157,8 @@ class _Pairing:
 
     def _are_one(self, one: Event, other: Event) -> bool:
         span, log = (one, other) if _is_span(one) else (other, one)
+        if trace_has_parted(span, log):
+            return False
         if span.host != log.host and not _is_address(span.host):
             return False
         if _differ(span.environment, log.environment) or _differ(span.pod, log.pod):

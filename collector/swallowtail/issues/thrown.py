@@ -1,12 +1,13 @@
 """Reduces an exception to checksums, by which it is known again further up its stack."""
 
+from functools import lru_cache
 from zlib import crc32
 
 from msgspec import Struct
 
 from swallowtail.issues.layers import errors_behind
 from swallowtail.model.events import Event
-from swallowtail.model.stacks import RaisedError
+from swallowtail.model.stacks import RaisedError, StackFrame
 
 _MAX_ERRORS = 8
 _MAX_FRAMES = 12
@@ -51,8 +52,13 @@ def _reduced(error: RaisedError) -> ThrownError:
     # A library's frames are left out, since those of the code that records it come and go.
     own = [frame for frame in error.frames[:-1] if frame.in_app]
     inward = [*own[-_MAX_FRAMES:], *error.frames[-1:]]
-    frames = (_checksum(f"{each.path}:{each.line}:{each.function}") for each in inward[::-1])
+    frames = map(_frame_checksum, reversed(inward))
     return ThrownError(_checksum(f"{name}: {first_line}"), tuple(frames), len(own))
+
+
+@lru_cache(maxsize=4096)
+def _frame_checksum(frame: StackFrame) -> int:
+    return _checksum(f"{frame.path}:{frame.line}:{frame.function}")
 
 
 def _checksum(text: str) -> int:

@@ -26,6 +26,13 @@ class Receipt(Struct, gc=False):
     mention: str | None = None  # under a trace's id: what one of its records said of an exception
 
 
+class Growth(Struct, gc=False):
+    """What gives an exception the issue that it will have once all of its trace has come."""
+
+    head: str  # it goes to the issue that others with this head have grown into
+    earlier_heads: list[str]  # those that it would have had, had its trace come in parts
+
+
 class Batch(Struct):
     """Everything that one step read. It is stored whole or not at all."""
 
@@ -35,9 +42,11 @@ class Batch(Struct):
     superseded: list[int] = field(default_factory=list)
     # Of those, the ones whose failure the rules have counted already.
     counted: set[int] = field(default_factory=set)
-    growing: set[int] = field(default_factory=set)  # events that their trace may yet add to
+    growing: dict[int, Growth] = field(default_factory=dict)  # events that a trace may add to
     resent: set[int] = field(default_factory=set)  # sent again, to a store that lost them
     alive: set[tuple[str, datetime]] = field(default_factory=set)  # feeds that wrote, and when
+    # Ledgers that only exceptions on spans have written to. That those stop is no silence.
+    sporadic: set[str] = field(default_factory=set)
     receipts: list[Receipt] = field(default_factory=list)
     cursors: dict[str, Cursor] = field(default_factory=dict)
     forgotten_cursors: list[str] = field(default_factory=list)
@@ -70,7 +79,7 @@ class Batch(Struct):
     def open_event_ids(self) -> set[int]:
         """Return the ids of the events whose record may still grow, here or where it comes from."""
         ids = {each.id for cursor in self.cursors.values() for each in cursor.open_events}
-        ids |= self.growing
+        ids.update(self.growing)
         positions = filter(None, self.shippers.positions.values())
         open_receipts = {id for position in positions for id in position.open_receipts}
         if open_receipts:

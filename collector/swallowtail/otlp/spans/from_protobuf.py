@@ -17,6 +17,7 @@ from swallowtail.otlp.from_protobuf import FAULTS, ProtobufReader
 from swallowtail.otlp.logs import DecodeBudget, MalformedError
 from swallowtail.otlp.spans.shapes import (
     EXCEPTION,
+    MAX_SPAN_VALUES,
     OtlpSpan,
     RecordedException,
     SpanScope,
@@ -48,7 +49,8 @@ _Outline = _outline()
 
 def read(body: bytes) -> list[SpanScope]:
     """Return the request's scopes. Raise `MalformedError` or `TooLargeError` for a bad one."""
-    require_few_values(body.count(_KEY_OF_SPAN) + body.count(_LONG_KEY_OF_SPAN))
+    if len(body) > MAX_SPAN_VALUES:
+        require_few_values(body.count(_KEY_OF_SPAN) + body.count(_LONG_KEY_OF_SPAN))
     try:
         return list(_Reader(body, DecodeBudget()).span_scopes())
     except FAULTS:

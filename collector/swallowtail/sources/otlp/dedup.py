@@ -24,7 +24,7 @@ from swallowtail.sources.otlp.remote_ledgers import RemoteLedgers
 from swallowtail.sources.otlp.requests import ExportRequest, ReceivedRecord, RecordSender
 from swallowtail.sources.otlp.resends import ResendDetector
 from swallowtail.sources.otlp.shipper_tracker import ShipperTracker
-from swallowtail.sources.otlp.spans.merging import ExceptionMerger
+from swallowtail.sources.otlp.spans.merging import ExceptionMerger, is_mention
 from swallowtail.sources.otlp.spans.places import SpanEnding, TracePlace
 from swallowtail.sources.protocol import ReadStep
 from swallowtail.sources.tail import count_flaw
@@ -36,6 +36,10 @@ class _Unclassified(NamedTuple):
     ledger: Ledger
     request: ExportRequest
     place: TracePlace | None
+
+    @property
+    def is_from_span(self) -> bool:
+        return self.place is not None and self.place.extent is not None
 
 
 class Deduplicator:
@@ -83,6 +87,9 @@ class Deduplicator:
     def finish(self) -> None:
         """Classify the applications' records, and move all that was gathered into the batch."""
         self._classify_app_records()
+        of_spans = {each.ledger.id for each in self._unclassified if each.is_from_span}
+        of_logs = {each.ledger.id for each in self._unclassified if not each.is_from_span}
+        self._batch.sporadic |= of_spans - of_logs
         for ending in self._endings:
             self._merger.end(ending, self._step.classifier.masker.redactor)
         self._merger.finish(self._batch)
@@ -147,7 +154,7 @@ class Deduplicator:
             event.line = origin.record.line
             event.feed = origin.ledger.pattern
             kept = event
-            if origin.place and event.weight == 1:
+            if origin.place and is_mention(event, origin.place):
                 kept = self._merger.add(event, origin.place)
             else:
                 self._events[event.id] = event

@@ -8,6 +8,7 @@ from swallowtail.otlp.logs import OtlpRecord
 from swallowtail.sources.otlp.spans.places import TracePlace, trace_key
 
 _EXCEPTION_KEYS = ("exception.type", "exception.message", "exception.stacktrace")
+_BELOW_WARNING = range(1, 13)  # as a severity's number
 
 
 class LoggedExceptions:
@@ -18,11 +19,11 @@ class LoggedExceptions:
         self._seen: Counter[str] = Counter()
 
     def place(self, log: OtlpRecord) -> TracePlace | None:
-        """Return a record's place, if it has an exception and a trace.
+        """Return a record's place, if it has a trace and may hold an exception.
 
         One that has no uid is given one from its content, so that a sender's retry adds nothing.
         """
-        if not any(log.trace_id) or log.attributes.keys().isdisjoint(_EXCEPTION_KEYS):
+        if not any(log.trace_id) or not _may_hold_exception(log):
             return None
         trace = trace_key(log.trace_id.hex(), self._service)
         place = TracePlace(trace, log.time, log.span_id.hex(), extent=None)
@@ -32,3 +33,10 @@ class LoggedExceptions:
             self._seen[uid] += 1  # a coarse clock gives two quick retries the same time
             log.attributes[UID] = f"{uid} {self._seen[uid]}"
         return place
+
+
+def _may_hold_exception(log: OtlpRecord) -> bool:
+    """Return whether it has the standard attributes, or else a text that may be a stack trace."""
+    if not log.attributes.keys().isdisjoint(_EXCEPTION_KEYS):
+        return True
+    return log.severity not in _BELOW_WARNING and "\\n" in repr((log.body, log.attributes))

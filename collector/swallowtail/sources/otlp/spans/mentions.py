@@ -5,12 +5,14 @@ since a retry raises it again: the two must also lie on one path through the tra
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 from zlib import crc32
 
 from msgspec import Struct
 
 from swallowtail.issues.text_templates import template_key
 from swallowtail.issues.thrown import Thrown, is_same_crash, thrown_by
+from swallowtail.model.batch import Growth
 from swallowtail.model.events import Event
 from swallowtail.sources.otlp.spans.places import SpanExtent, TracePlace
 
@@ -21,6 +23,7 @@ class Mention(Struct, array_like=True, gc=False):
     place: TracePlace
     thrown: Thrown
     wording: int  # it is the same each time that one line of code reports one error
+    fingerprint: str
     is_tagged: bool
     is_failure: bool
     is_corruption: bool
@@ -32,6 +35,7 @@ class Mention(Struct, array_like=True, gc=False):
             place=place,
             thrown=thrown_by(event),
             wording=crc32(wording.encode(errors="replace")),
+            fingerprint=event.fingerprint,
             is_tagged=event.tag is not None,
             is_failure=event.failure,
             is_corruption=event.corruption is not None,
@@ -70,15 +74,41 @@ def distance(new: Mention, known: Sequence[Mention]) -> tuple[bool, int] | None:
 
 def is_swallowed(mentions: Sequence[Mention]) -> bool:
     """Return whether the exception is known to have been caught, with the work going on."""
-    extents = [each.place.extent for each in mentions if each.place.extent]
-    if not extents:
+    last = _outermost(mentions)
+    if last is None:
         return False
-    last = max(extents, key=lambda each: (each.end, -len(each.lineage.known), not each.ended_well))
     if last.ended_well:
         return True
     around = last.lineage.known
     # A parent that ended first had only started a task, and never saw its exception.
     return bool(around) and around[0].end >= last.end and all(each.ended_well for each in around)
+
+
+def growth_of(mentions: Sequence[Mention]) -> Growth:
+    """Return the heads by which an occurrence, and later ones like it, find their issue.
+
+    While it climbs, it is taken for the crash that it last grew into. Once its spans have ended,
+    only a log record can still come, and it must not be hidden in a crash that it never became.
+    """
+    lead = max(mentions, key=attrgetter("rank"))
+    heads = {each.fingerprint for each in mentions} - {lead.fingerprint}
+    last = _outermost(mentions)
+    if last is None or last.lineage.is_awaited:
+        return Growth(lead.fingerprint, sorted(heads))
+    fate = "swallowed" if is_swallowed(mentions) else "failed"
+    of_spans = max((each for each in mentions if each.place.extent), key=attrgetter("rank"))
+    if of_spans.fingerprint != lead.fingerprint:
+        heads.add(f"{of_spans.fingerprint} {fate}")
+    return Growth(f"{lead.fingerprint} {fate}", sorted(heads))
+
+
+def _outermost(mentions: Sequence[Mention]) -> SpanExtent | None:
+    """Return the last span that the exception is known to have reached."""
+    return max(
+        (each.place.extent for each in mentions if each.place.extent),
+        key=lambda each: (each.end, -len(each.lineage.known), not each.ended_well),
+        default=None,
+    )
 
 
 def _are_two(one: Mention, other: Mention) -> bool:

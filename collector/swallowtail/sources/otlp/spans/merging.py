@@ -18,10 +18,10 @@ from swallowtail.issues.grouping import fingerprint_of
 from swallowtail.masking.redaction import Redactor
 from swallowtail.model.batch import Batch, Receipt
 from swallowtail.model.events import Event, as_text
-from swallowtail.model.spans import SPAN_SOURCE, SWALLOWED
+from swallowtail.model.spans import SPAN_NAME, SPAN_SOURCE, SWALLOWED
 from swallowtail.otlp.app_records import NO_FILE
 from swallowtail.otlp.resources import bounded
-from swallowtail.sources.otlp.spans.mentions import Mention, distance, is_swallowed
+from swallowtail.sources.otlp.spans.mentions import Mention, distance, growth_of, is_swallowed
 from swallowtail.sources.otlp.spans.places import SpanEnding, TracePlace
 from swallowtail.store.receipts import ReceiptIndex
 
@@ -85,15 +85,13 @@ class ExceptionMerger:
                     self._note(occurrence, mention)
 
     def finish(self, batch: Batch) -> None:
-        """Add the events that are new or have changed to the batch."""
+        """Add the events that are new, or of which more is known, to the batch."""
         batch.receipts += self._receipts
         for occurrence in self._changed:
             event = _with_fate(occurrence.event, is_swallowed(occurrence.mentions))
             stored = occurrence.stored
-            if event == stored:
-                continue
             batch.events.append(replace(event, received=self._now))
-            batch.growing.add(event.id)
+            batch.growing[event.id] = growth_of(occurrence.mentions)
             if stored:
                 batch.superseded.append(event.id)
                 if stored.failure and stored.tag == event.tag:
@@ -132,6 +130,12 @@ class ExceptionMerger:
         self._receipts.append(receipt)
 
 
+def is_mention(event: Event, place: TracePlace) -> bool:
+    """Return whether the event is of one exception. A throttled record stands for many."""
+    has_error = place.extent or event.error_type or event.error or event.traceback
+    return bool(has_error) and event.weight == 1
+
+
 def _identity(mention: Mention) -> tuple[str, int, int]:
     return mention.place.span_id, mention.place.time, mention.wording
 
@@ -162,13 +166,11 @@ def _merged(lead: Event, other: Event) -> Event:
 
 def _with_fate(event: Event, swallowed: bool) -> Event:
     """Return the event, marked as swallowed or not. A span further out may take the mark away."""
-    if event.source != SPAN_SOURCE and not swallowed:
-        return event
-    if not swallowed and f'"{SWALLOWED}"' not in event.fields:
+    if not swallowed and SWALLOWED not in event.fields:
         return event
     fields = _decode_fields(event.fields)
     if swallowed:
         fields[SWALLOWED] = True
-    else:
+    elif SPAN_NAME in fields:
         fields.pop(SWALLOWED, None)
     return replace(event, fields=as_text(fields))
