@@ -11,6 +11,7 @@ from swallowtail.charts import markup
 from swallowtail.common.errors import NotFoundError, SwallowtailError
 from swallowtail.common.logs import log
 from swallowtail_dashboard import controls
+from swallowtail_dashboard.archive_answers import StillAskingError
 from swallowtail_dashboard.auth import identity
 from swallowtail_dashboard.launch import launch
 from swallowtail_dashboard.page_context import PageContext
@@ -89,6 +90,8 @@ def _draw(path: str) -> None:
     with st.container(key=f"page-{path}"):
         try:
             _SCREENS[path].show(page)
+        except StillAskingError:  # domain: info - the page says so, and is drawn again
+            page.show("asking")
         except SwallowtailError as error:  # domain: info - the page says what went wrong
             page.show("problem", error=str(error), missing=isinstance(error, NotFoundError))
         except Exception as error:  # domain: degrade-silently - the frame and other pages work

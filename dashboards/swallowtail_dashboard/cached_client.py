@@ -41,7 +41,7 @@ class CachedClient:
         known = self._remembered.get(key)
         # An answer that was on its way during an action may be from before it.
         if known is None or began >= known.fresh_until or known.asked_at <= self._acted_at:
-            fetched = self._client(timeout).ask(call, **params)
+            fetched = self.client(timeout).ask(call, **params)
             rest = max(_FRESH_FOR, _REST_FACTOR * (time.monotonic() - began))
             known = _Remembered(fetched, asked_at=began, fresh_until=began + min(rest, 2 * timeout))
             self._remember(key, known)
@@ -56,11 +56,12 @@ class CachedClient:
     def act(self, call: Call[Answer], /, **params: object) -> Answer:
         """Make a call that changes something. After it, no answer in memory counts as fresh."""
         try:
-            return self._client(_ACTION_TIMEOUT).ask(call, **params)
+            return self.client(_ACTION_TIMEOUT).ask(call, **params)
         finally:
             self._acted_at = time.monotonic()
 
-    def _client(self, timeout: float) -> ApiClient:
+    def client(self, timeout: float) -> ApiClient:
+        """Return a client whose answers are not remembered."""
         # The address is read each time, because it changes when the collector starts afresh.
         endpoint = self._folder.endpoint()
         if endpoint is None:

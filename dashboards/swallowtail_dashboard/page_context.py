@@ -12,7 +12,9 @@ from swallowtail.common.errors import SwallowtailError
 from swallowtail.model import calls
 from swallowtail.model.answers.failures import UNREGISTERED, UNTAGGED
 from swallowtail.model.answers.frame import PageFrame
+from swallowtail.model.answers.history import describe_damage, freshness
 from swallowtail_dashboard import headlines, submissions
+from swallowtail_dashboard.archive_answers import shared_archive
 from swallowtail_dashboard.auth.identity import current_user
 from swallowtail_dashboard.cached_client import shared_client
 from swallowtail_dashboard.formatting import TimeFormat
@@ -63,6 +65,21 @@ class PageContext:
         if answer is None:
             raise UnreachableError(_NO_DATA)
         return answer
+
+    def history(self, call: Call[Answer], /, **params: object) -> Answer:
+        """Return an answer from the source that the URL names. If that is the archive, say so."""
+        if not self.url.from_archive:
+            return self.ask(call, **params)
+        archived = shared_archive().ask(call, params)
+        source = archived.source
+        self.show(
+            "archive_source", source=source, fresh=freshness(source), damage=describe_damage(source)
+        )
+        return archived.answer
+
+    @property
+    def has_archive(self) -> bool:
+        return self.last_frame is not None and self.last_frame.has_archive
 
     def colour(self, domain: str) -> str:
         """Return a domain's CSS colour, which is the same on every page."""

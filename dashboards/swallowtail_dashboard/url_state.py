@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
 from swallowtail.common.clock import format_duration, parse_duration, system_clock
+from swallowtail.model.issues import is_archived
 from swallowtail.model.search import LONGEST
 from swallowtail_dashboard.formatting import TimeFormat
 
@@ -18,6 +19,9 @@ _RANGE_NAMES = {"1h": "hour", "6h": "6 hours", "24h": "24 hours"}
 _LAST_PAGE = 10**9
 _MARGIN = timedelta(minutes=10)
 _CARRIED = ("range", "from", "to", "tz")  # from page to page
+_HISTORY_PAGES = ("issues", "trends", "corruption", "events")  # the archive can answer for these
+# Each of these means something only in the source that gave it.
+_OF_ONE_SOURCE = ("id", "at", "issue", "specimen", "state", "assignee", "make")
 
 
 class FixedRange(NamedTuple):
@@ -46,6 +50,7 @@ class UrlState:
         self.path = path
         self.query = {key: value[:LONGEST] for key, value in query.items() if value}
         self.complaints: list[str] = []
+        self.from_archive = self._read_source()
         self.zone = self._read_zone(browser_zone)
         self.fixed = self._read_fixed_range()
         self.range = None if self.fixed else self._read_range()  # a length, up to the present
@@ -103,7 +108,8 @@ class UrlState:
 
     def link(self, path: str, /, **params: object) -> str:
         """Return a link to a page, in the same range and zone. None takes a parameter out."""
-        merged = {**self.given(*_CARRIED), **params}
+        carried = (*_CARRIED, "source") if path in _HISTORY_PAGES else _CARRIED
+        merged = {**self.given(*carried), **params}
         query = {key: value for key, value in merged.items() if value is not None}
         if not query:
             return f"./{path}"
@@ -112,6 +118,29 @@ class UrlState:
     def here(self, /, **changes: object) -> str:
         """Return a link to this page with some parameters changed, from the start of its list."""
         return self.link(self.path, **{**self.query, **FIRST_PAGE, **changes})
+
+    @property
+    def has_history(self) -> bool:
+        """Whether the archive can answer for this page."""
+        return self.path in _HISTORY_PAGES
+
+    def in_source(self, *, archive: bool, **changes: object) -> str:
+        """Return a link to this page as the archive has it, or as this collector does."""
+        if archive == self.from_archive:
+            return self.here()
+        source = "archive" if archive else None
+        return self.here(**{**dict.fromkeys(_OF_ONE_SOURCE), "source": source, **changes})
+
+    def _read_source(self) -> bool:
+        """Return whether the page is of the archive, as it is when it names one of its issues."""
+        names = self.given("id", "issue").values()
+        if any(is_archived(name.upper()) for name in names):
+            self.query["source"] = "archive"
+        if self.get("source") not in (None, "archive"):
+            self._drop("source", "a source")
+        if not self.has_history:
+            self.query.pop("source", None)
+        return "source" in self.query
 
     def _name_of(self, time: datetime) -> str:
         return TimeFormat(self.zone, system_clock()).short(time, seconds=bool(time.second))

@@ -13,6 +13,7 @@ from swallowtail.common.api_client import Answer, Call
 from swallowtail.common.clock import Clock, parse_moment
 from swallowtail.common.errors import NotFoundError, UsageError
 from swallowtail.config import Config
+from swallowtail.model.answers.archive import Provenance
 from swallowtail.model.outputs import CollectorOut, JobOut
 from swallowtail.store.database import Store
 
@@ -43,10 +44,18 @@ class Backend:
     current_config: Callable[[], Config]
     clock: Clock
     live: LiveCollector | None = None
+    is_archive: bool = False  # the store only stands in for the archive
 
     @property
     def config(self) -> Config:
         return self.current_config()
+
+    @property
+    def provenance(self) -> Provenance:
+        """Where the archive's answers so far have come from, and what they had to leave out."""
+        with self.store.reader() as rows:
+            assert rows.archive is not None
+            return rows.archive.provenance
 
     def run(self, name: str, params: Mapping[str, Any]) -> bytes:
         """Check a call's parameters, run its handler, and return the answer as JSON."""

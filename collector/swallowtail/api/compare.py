@@ -42,15 +42,20 @@ def gather_sides(backend: Backend, params: CompareParams) -> Comparison:
     if periods and periods != named:
         raise UsageError('Compare two releases, or two windows such as "14d..7d" and "7d..".')
     with backend.store.reader() as rows:
-        if periods:
-            return _compare_periods(backend, rows, params)
-        now = backend.clock()
-        # A record that is dated years ahead does not make its release the newest.
-        trusted = params.narrow(EventFilter(until=trusted_until(now)))
-        runs = releases.on_our_clock(compare_queries.release_runs(rows, trusted), now)
-        if runs or named:
-            return _compare_releases(backend, rows, params, runs)
-        return _compare_periods(backend, rows, params)
+        runs = [] if periods else _release_runs(rows, params, backend.clock())
+        if runs or (named and not periods):
+            comparison = _compare_releases(backend, rows, params, runs)
+        else:
+            comparison = _compare_periods(backend, rows, params)
+        if rows.archive:
+            comparison.archive = rows.archive.provenance
+        return comparison
+
+
+def _release_runs(rows: Rows, params: CompareParams, now: datetime) -> list[ReleaseRun]:
+    # A record that is dated years ahead does not make its release the newest.
+    trusted = params.narrow(EventFilter(until=trusted_until(now)))
+    return releases.on_our_clock(compare_queries.release_runs(rows, trusted), now)
 
 
 def _compare_periods(backend: Backend, rows: Rows, params: CompareParams) -> Comparison:

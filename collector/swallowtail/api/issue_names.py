@@ -6,7 +6,7 @@ from datetime import datetime
 from swallowtail.common.errors import NotFoundError, UsageError
 from swallowtail.common.text import one_line, shorten
 from swallowtail.issues.refs import IssueName, parse_name
-from swallowtail.model.issues import ListedIssue
+from swallowtail.model.issues import ListedIssue, is_archived
 from swallowtail.store import issue_queries
 from swallowtail.store.rows import Rows
 
@@ -17,6 +17,11 @@ def issue_name(text: str) -> IssueName:
     if name:
         return name
     shown = one_line(shorten(text, 60))
+    if is_archived(text.strip().upper()):
+        raise UsageError(
+            f'"{shown}" is an issue of the archive, which --archive shows. To find it in this '
+            "store, give one of its fingerprints to `swallowtail issues --search`."
+        )
     if re.match(r"[Aa][0-9]", text):
         raise UsageError(
             f'"{shown}" is an alert, and this takes an issue, such as I7. '
@@ -33,7 +38,7 @@ def no_such_issue(id: str) -> NotFoundError:
 
 def stored_issue(rows: Rows, text: str, now: datetime) -> ListedIssue:
     """Return the issue with this id or ref, or the one that it is merged into."""
-    id = issue_name(text).id
+    id = rows.archive.issue_id(text) if rows.archive else issue_name(text).id
     found = issue_queries.issue(rows, id, now)
     if found is None:
         raise no_such_issue(id)

@@ -11,13 +11,14 @@ from swallowtail.api.events import events_out
 from swallowtail.api.issue_names import stored_issue
 from swallowtail.api.listings import IdParams
 from swallowtail.api.transactions import changing_state
+from swallowtail.common.errors import UsageError
 from swallowtail.config import Config
 from swallowtail.issues.claims import claim_issues
 from swallowtail.issues.ownership import owners_across, owners_of
 from swallowtail.issues.refs import ref_of
 from swallowtail.model import calls
 from swallowtail.model.events import Event, EventOut
-from swallowtail.model.issues import Issue, IssueSort, IssueState
+from swallowtail.model.issues import Issue, IssueSort, IssueState, is_archived
 from swallowtail.model.outputs import IssueEntryOut, IssueHistory, IssueList, IssueOut
 from swallowtail.store import claimable_issues, issue_queries
 from swallowtail.store.issue_filter import IssueFilter
@@ -66,19 +67,24 @@ def issues(backend: Backend, params: IssueListParams) -> IssueList:
     page = [issue_out(config, each.issue) for each in found[: params.limit]]
     if len(found) == len(page):
         return IssueList(page, next=None)
-    given += [int(each.id[1:]) for each in page]
+    given += [int(each.id[1:], 16 if is_archived(each.id) else 10) for each in page]
     return IssueList(page, next=issue_pages.token_of(given))
 
 
 def _follow_registry(backend: Backend) -> None:
     """Give the issues the tags that an edit of the registry claims, if no collector has."""
-    if backend.live is None:
+    if backend.live is None and not backend.is_archive:
         with changing_state(backend) as state:
             claim_issues(state, backend.config.registry, backend.clock())
 
 
 def issue_filter(backend: Backend, params: IssueFilterParams) -> IssueFilter:
     """Return the filter that these parameters describe."""
+    if backend.is_archive and (params.state or params.assignee or params.unseen):
+        raise UsageError(
+            "The archive holds events, and not what people have done about them. It cannot "
+            "select issues by their state, their assignee, or whether they were seen."
+        )
     filter = IssueFilter(
         states=(params.state,) if params.state else (),
         service=params.service,
@@ -135,7 +141,7 @@ def issue_out(config: Config, issue: Issue) -> IssueOut:
     return IssueOut(
         id=issue.id,
         title=issue.title,
-        state=issue.state,
+        state=None if is_archived(issue.id) else issue.state,
         regressed=issue.regressed_at is not None,
         count=issue.count,
         first_seen=issue.first_seen,
@@ -152,7 +158,7 @@ def issue_out(config: Config, issue: Issue) -> IssueOut:
         owners=owners_of(config, issue),
         muted_until=issue.mute.until if issue.mute and issue.state == "muted" else None,
         seen=issue.seen_at is not None,
-        ref=ref_of(issue),
+        ref=issue.id if is_archived(issue.id) else ref_of(issue),
     )
 
 

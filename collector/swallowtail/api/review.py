@@ -79,7 +79,8 @@ def gather_evidence(backend: Backend, params: ReviewParams) -> ReviewEvidence:
         announcements = review_queries.alerts_about(rows, new_issue.RULE.name, ids)
         foreign = _foreign_feeds(backend, rows, environment)
         feeds = _feed_coverage(backend, rows, period, days)
-        return ReviewEvidence(
+        ledgers = [] if backend.is_archive else judged_sources(backend, rows)[0]
+        evidence = ReviewEvidence(
             since=period.since,
             now=now,
             days=days,
@@ -96,9 +97,7 @@ def gather_evidence(backend: Backend, params: ReviewParams) -> ReviewEvidence:
             categories=categories,
             ahead=range_counts.ahead(rows, during, now),
             feeds=[feed for feed in feeds if feed.id not in foreign],
-            ledgers=[
-                each for each in judged_sources(backend, rows)[0] if each.pattern not in foreign
-            ],
+            ledgers=[each for each in ledgers if each.pattern not in foreign],
             releases=review_queries.following_releases(rows, environment),
             alerts=alerts,
             announcements=[each for each in announcements if _bears_on(each, environment)],
@@ -111,6 +110,9 @@ def gather_evidence(backend: Backend, params: ReviewParams) -> ReviewEvidence:
             unhealed=review_queries.unhealed(rows, environment),
             handlers=read_evidence(rows, during) if params.handlers else HandlerEvidence(),
         )
+        if rows.archive:  # last, since any question may come upon a damaged file
+            evidence.archive = rows.archive.provenance
+        return evidence
 
 
 @call(HEARD_HISTORY)

@@ -38,13 +38,14 @@ class ConfigFiles:
         """Return the files of `--config PATH`, or with None, those of the current folder."""
         return cls(settings_path(path), required=path is not None)
 
-    def load(self, *, credentials: bool = True) -> Config:
+    def load(self, *, credentials: bool = True, archive: bool = False) -> Config:
         """Read and check both files, or raise a ConfigError that lists the mistakes.
 
         Without `credentials`, an environment variable that only a credential needs may be unset.
+        With `archive`, the archive's are needed all the same.
         """
         folder = self.path.parent
-        settings = self._load_settings(credentials)
+        settings = self._load_settings(credentials, archive)
         registry_path = Config(settings, folder=folder).path(settings.registry)
         registry = Registry()
         # A registry that the settings name must exist. The default one need not.
@@ -53,7 +54,7 @@ class ConfigFiles:
         _refuse(self.path, settings.retention.mistakes(registry))
         return Config(settings, registry, folder, self.rule_limits)
 
-    def _load_settings(self, credentials: bool) -> Settings:
+    def _load_settings(self, credentials: bool, archive: bool) -> Settings:
         if not self.required and not self.path.exists():
             return Settings()
         unset: list[tuple[str, str]] = []
@@ -61,7 +62,9 @@ class ConfigFiles:
         missing = [
             f"{key}: the environment variable {name} is not set. Set it, or write the value here."
             for key, name in unset
-            if credentials or not key.startswith(_CREDENTIALS)
+            if credentials
+            or not key.startswith(_CREDENTIALS)
+            or (archive and key.startswith("archive."))
         ]
         _refuse(self.path, missing)
         settings = validate(SettingsModel, data, self.path)

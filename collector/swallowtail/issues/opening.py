@@ -11,6 +11,7 @@ from swallowtail.model.state import State
 from swallowtail.parsing.levels import FAILING
 from swallowtail.parsing.stacks import read_origin
 
+OVERFLOW_TITLE = "Too many distinct failures: those that there is no room for are counted here"
 _MAX_TYPE = 500  # characters
 
 
@@ -36,7 +37,7 @@ def overflow_issue(state: State, first_seen: datetime, now: datetime) -> Issue:
     if issue is None:
         issue = Issue(
             id=OVERFLOW,
-            title="Too many distinct failures: those that there is no room for are counted here",
+            title=OVERFLOW_TITLE,
             first_seen=first_seen,
             last_seen=first_seen,
             opened_at=now,

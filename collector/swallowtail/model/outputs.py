@@ -59,7 +59,7 @@ class IssueOut(Struct, kw_only=True):
 
     id: str
     title: str
-    state: IssueState
+    state: IssueState | None  # null from the archive, which does not know it
     regressed: bool
     count: int
     first_seen: datetime

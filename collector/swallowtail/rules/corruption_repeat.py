@@ -53,11 +53,11 @@ def _affected_repeats(context: Context, changed: list[Specimen]) -> list[Specime
     for engine, members in by_engine.items():
         family = context.state.derived(SpecimenFamilies)[engine]
         for specimen in members:
-            _update_repeat(context, family, specimen)
+            update_repeat(context, family, specimen)
             # The specimens that follow it list it in their details.
             affected |= {each.id: each for each in (specimen, *family.after(specimen, _LISTED))}
         for specimen in _may_have_become_repeats(context, family, members):
-            _update_repeat(context, family, specimen)
+            update_repeat(context, family, specimen)
             affected[specimen.id] = specimen
     return sorted((each for each in affected.values() if each.repeat), key=by_start)
 
@@ -76,7 +76,8 @@ def _may_have_become_repeats(
     ]
 
 
-def _update_repeat(context: Context, family: SpecimenFamily, specimen: Specimen) -> None:
+def update_repeat(context: Context, family: SpecimenFamily, specimen: Specimen) -> None:
+    """Mark whether a specimen follows another of its family."""
     first_tag = next(iter(specimen.tags), None)
     repeats = family.repeats(
         specimen,

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -37,7 +38,13 @@ def run_query(staged: StagedQuery, query: str, *, limit: int, seconds: float) ->
     )
     if done.returncode:
         raise _failure(done.returncode, done.stderr.decode(errors="replace"), seconds)
-    names, *rows = map(json.loads, done.stdout.splitlines())
+    header, *lines = done.stdout.splitlines()
+    return result_of(json.loads(header), lines, limit)
+
+
+def result_of(names: list[str], lines: Iterable[str | bytes], limit: int) -> QueryResult:
+    """Return the result that has these columns, and a row for each JSON array up to the limit."""
+    rows = list(map(json.loads, lines))
     columns = _distinct(names)
     named_rows = [dict(zip(columns, row, strict=True)) for row in rows[:limit]]
     return QueryResult(columns, named_rows, cut=len(rows) > limit)

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from swallowtail.model.answers.archive import Provenance
+
 if TYPE_CHECKING:
     from swallowtail.store.event_filter import EventFilter
     from swallowtail.store.queries import ListPosition
@@ -19,6 +21,10 @@ Key = Literal["tag", "host", "service", "version", "feed", "environment", "issue
 class ArchiveTables(Protocol):
     """Reduces the archive to tables that the store's queries can read."""
 
+    @property
+    def provenance(self) -> Provenance:
+        """Where the answers so far have come from, and which files they had to leave out."""
+
     def counts(
         self,
         filter: "EventFilter",
@@ -27,7 +33,7 @@ class ArchiveTables(Protocol):
         *,
         each_hour: bool = False,
     ) -> str:
-        """Return the filter's counts, with the columns of `hourly` and of `range_counts.subquery`.
+        """Return the filter's counts, with the columns of `hourly`, and `records`.
 
         Of the keys, it has only `by` and those that the filter tests. No row spans a cut.
         """

@@ -102,7 +102,8 @@ def subquery(
     `each_hour`, in the same hour.
     """
     if rows.archive:
-        return Sql(rows.archive.counts(filter, by, cuts, each_hour=each_hour), [])
+        hourly = rows.archive.counts(filter, by, cuts, each_hour=each_hour)
+        return Sql(f"(SELECT * EXCLUDE (hour, first_seen), first_seen AS time FROM {hourly})", [])
     if filter.needs_events:
         return _union([_from_events(filter)])
 

@@ -124,8 +124,19 @@ def answer(connection: duckdb.DuckDBPyConnection, query: str, limit: int) -> Ite
             "`sql` only reads. Start the query with SELECT, FROM, WITH or DESCRIBE."
         )
     yield json.dumps(relation.columns)
+    yield from _lines(relation.limit(limit))
+
+
+def answer_lines(table: Any) -> Iterator[str]:
+    """Yield each row of an Arrow table as `answer` would."""
+    with duckdb.connect(config=_SETTINGS) as connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        yield from _lines(connection.from_arrow(table))
+
+
+def _lines(relation: duckdb.DuckDBPyRelation) -> Iterator[str]:
     cells = [_cell(number, str(sql_type)) for number, sql_type in enumerate(relation.types, 1)]
-    for (row,) in relation.limit(limit).project(f"json_array({', '.join(cells)})").fetchall():
+    for (row,) in relation.project(f"json_array({', '.join(cells)})").fetchall():
         yield row.replace("\n", " ")  # a JSON value keeps the layout it was written with
 
 

@@ -56,7 +56,7 @@ class _Progress:
 
 def show(page: PageContext) -> None:
     controls.heading(page, "Corruption", ranged=False)
-    data = page.ask(calls.VIEW_CORRUPTION)
+    data = page.history(calls.VIEW_CORRUPTION)
     page.show(
         "corruption",
         families=[_family(page, engine, rows) for engine, rows in data.families.items()],
@@ -132,6 +132,10 @@ def _extent(span: TrackSpan) -> tuple[float, float]:
 
 def _events_link(url: UrlState, row: SpecimenRow) -> str:
     period = range_around(row.collateral_since, row.collateral_until)
+    if url.from_archive:  # its specimens are numbered afresh for each answer
+        specimen = row.specimen
+        place = {"host": specimen.host, "environment": specimen.environment}
+        return url.link("events", engine=specimen.engine, **place, **period)
     return url.link("events", specimen=row.specimen.id, **period)
 
 

@@ -31,12 +31,12 @@ class _Swallowed(NamedTuple):
 
 def show(page: PageContext, id: str) -> None:
     url = page.url
-    if url.get("make") == "tag":
+    if url.get("make") == "tag" and not url.from_archive:
         _show_tag_entry(page, id)
         return
-    controls.heading(page, id.upper(), under="issues")
+    controls.heading(page, "Issue" if ":" in id else id.upper(), under="issues")
     which = url.one_of("event", ("latest", "first"))
-    data = page.ask(calls.VIEW_ISSUE, issue=id, event=which, **url.period)
+    data = page.history(calls.VIEW_ISSUE, issue=id, event=which, **url.period)
     issue = data.issue
     page.show("issue_head", data=data, issue=issue)
 
@@ -56,7 +56,7 @@ def show(page: PageContext, id: str) -> None:
         axis=axis,
         plot=plot,
         lifetime=_lifetime(data),
-        swallowed=_swallowed(page, issue.id),
+        swallowed=None if url.from_archive else _swallowed(page, issue.id),
     )
 
 

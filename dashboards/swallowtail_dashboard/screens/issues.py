@@ -12,6 +12,7 @@ _SORTS = {
     "first_seen": "First seen",
     "count": "Most failures",
 }
+_ARCHIVE_SORTS = _SORTS | {"attention": "Rising first"}
 _NOBODY = "(nobody)"
 _CHOSEN = ("service", "environment", "assignee", "owner")  # in the toolbar
 _LINKED = ("tag", "host", "version")  # set by links alone
@@ -27,20 +28,23 @@ def show(page: PageContext) -> None:
     toolbar = controls.toolbar()
     with toolbar:
         controls.search(page, "Search issues")
-        sort = controls.menu(page, "sort", _SORTS, width=180)
-    state = url.one_of("state", TABS)
+        sort = controls.menu(
+            page, "sort", _ARCHIVE_SORTS if url.from_archive else _SORTS, width=180
+        )
+    state = url.one_of("state", ("all", "rising") if url.from_archive else TABS)
     filters: dict[str, object] = {"search": url.get("q"), **url.given(*_CHOSEN, *_LINKED)}
     if url.get("assignee") == _NOBODY:
         filters |= {"assignee": None, "unassigned": True}
-    data = page.ask(calls.VIEW_ISSUES, tab=state, sort=sort, page=url.page_number, **filters)
+    data = page.history(calls.VIEW_ISSUES, tab=state, sort=sort, page=url.page_number, **filters)
     with toolbar:
         controls.choice(page, "service", data.choices.services, width=150)
         controls.environment_choice(page, data.choices.environments)
-        controls.choice(page, "assignee", [_NOBODY, *data.choices.assignees], width=150)
+        if not url.from_archive:
+            controls.choice(page, "assignee", [_NOBODY, *data.choices.assignees], width=150)
         if data.owners or url.get("owner"):
             controls.choice(page, "owner", data.owners, width=140)
     page.show(
-        "issues",
+        "archived_issues" if url.from_archive else "issues",
         data=data,
         state=state,
         chips=[*controls.cut_short(url, *_CHOSEN), *_LINKED],

@@ -22,7 +22,7 @@ def show(page: PageContext) -> None:
     narrowed = url.given("host", "service", "environment", "version")
     named = url.given("tag") or url.given("issue") or url.given("fingerprint")
     controls.heading(page, url.get("tag") or "An issue's trend", under="trends")
-    data = page.ask(calls.VIEW_SUBJECT, **url.period, **named, **narrowed)
+    data = page.history(calls.VIEW_SUBJECT, **url.period, **named, **narrowed)
     if data.issue:
         named = {"issue": data.issue.id}
     filters = named | narrowed

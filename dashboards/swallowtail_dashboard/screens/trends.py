@@ -21,7 +21,7 @@ def show(page: PageContext) -> None:
     controls.heading(page, "Trends")
     limit = _MORE_ROWS if url.get("rows") == "more" else _ROWS
     filters = url.given("domain", "host", "service", "environment")
-    data = page.ask(calls.VIEW_HEAT_MAP, **url.period, **filters, limit=limit)
+    data = page.history(calls.VIEW_HEAT_MAP, **url.period, **filters, limit=limit)
     with controls.toolbar():
         controls.choice(page, "domain", page.domains, width=180)
         controls.choice(page, "host", data.facets.host)

@@ -28,7 +28,9 @@ def corruption(backend: Backend, params: Params) -> CorruptionPage:
             specimens=TrackedTable(specimens), sources=TrackedTable(queries.sources(rows))
         )
         state.doubted_feeds = assessment.doubted_feeds
-        stopgaps = countdowns(Context(config, state, StoredHistory(rows), now))
+        stopgaps = []  # whether quiet can be trusted is known only to the collector
+        if not backend.is_archive:
+            stopgaps = countdowns(Context(config, state, StoredHistory(rows), now))
         alerts_of = defaultdict(list)
         for alert in alert_queries.specimen_alerts(rows):
             alerts_of[alert.specimen].append(alert)

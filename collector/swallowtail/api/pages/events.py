@@ -34,6 +34,7 @@ class _Page(NamedTuple):
 def events(backend: Backend, params: EventsPageParams) -> EventsPage:
     registry = backend.config.registry
     window, filter = select_range(backend, params)
+    has_archive = backend.config.settings.archive is not None
     after = parse_position(params.after)
     before = parse_position(params.before)
     with backend.store.reader() as rows:
@@ -62,8 +63,17 @@ def events(backend: Backend, params: EventsPageParams) -> EventsPage:
             newer=format_position(page.events[0]) if page.has_newer else None,
             older=format_position(page.events[-1]) if page.has_older else None,
             issue_title=issue.title if issue else None,
+            issue_fingerprint=next(iter(issue.fingerprints), None)
+            if issue and params.issue
+            else None,
+            only_archived=has_archive and (total > stored.occurrences or _may_miss(rows, filter)),
             facets=chart_queries.facets(rows, window),
         )
+
+
+def _may_miss(rows: Rows, filter: EventFilter) -> bool:
+    """Return whether events have expired that the filter might select, and has no counts of."""
+    return filter.needs_events and queries.expired(rows, filter) > 0
 
 
 def _start_of_page(window: BarRange, records: list[int], after: ListPosition | None) -> datetime:

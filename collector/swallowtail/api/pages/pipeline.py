@@ -23,6 +23,7 @@ def frame(backend: Backend, params: Params) -> PageFrame:
         alerts=alerts,
         unseen_issues=unseen,
         domains=domain_names(backend.config.registry),
+        has_archive=backend.config.settings.archive is not None,
     )
 
 

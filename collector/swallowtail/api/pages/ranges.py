@@ -78,7 +78,8 @@ def count_by_bar(
 def filtered_issue(rows: Rows, params: FilterParams, now: datetime) -> Issue | None:
     """Return the issue that the parameters name, by its id or by one of its fingerprints."""
     if params.issue:
-        named = IssueFilter(ids=[params.issue.upper()])
+        id = rows.archive.issue_id(params.issue) if rows.archive else params.issue.upper()
+        named = IssueFilter(ids=[id])
     elif params.fingerprint:
         named = IssueFilter(fingerprint=params.fingerprint)
     else:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from swallowtail.common.api_client import Call
+from swallowtail.model.answers.archive import Provenance
 from swallowtail.model.clock_skew import ClockSkew
 from swallowtail.model.events import Origin
 from swallowtail.model.issues import IssueState
@@ -87,6 +88,7 @@ class Comparison(Struct, kw_only=True):
     releases: list[str] = field(default_factory=list)  # all that are known, oldest first
     unversioned: int = 0  # failures while the candidate ran that name no release
     ahead: ClockSkew | None = None  # among the candidate's events
+    archive: Provenance | None = None  # if it is from there
 
     @property
     def environments(self) -> list[str]:

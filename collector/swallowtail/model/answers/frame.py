@@ -21,6 +21,7 @@ class PageFrame(Struct, kw_only=True):
     alerts: list[AlertCount]
     unseen_issues: int
     domains: list[str]
+    has_archive: bool
 
     def count_alerts(self, state: AlertState, *severities: Severity) -> int:
         """Return how many alerts are in this state with any of these severities."""

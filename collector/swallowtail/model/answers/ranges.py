@@ -173,4 +173,6 @@ class EventsPage(RangePage, kw_only=True):
     newer: str | None  # pass it as `before` to get the newer page
     older: str | None  # pass it as `after` to get the older page
     issue_title: str | None  # of the issue that the filter names, by its id or a fingerprint
+    issue_fingerprint: str | None  # by which the archive knows the filter's `issue`
+    only_archived: bool  # the range has events that have expired here, and there is an archive
     facets: Facets

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from swallowtail.common.api_client import Call
 from swallowtail.model.alerts import Alert, FailureRun, RetryHistory, Specimen
+from swallowtail.model.answers.archive import Provenance
 from swallowtail.model.answers.handlers import HandlerEvidence
 from swallowtail.model.clock_skew import ClockSkew
 from swallowtail.model.events import Origin, describe_failure
@@ -155,6 +156,7 @@ class ReviewEvidence(Struct, kw_only=True):
     retries: dict[str, RetryHistory]  # by tag
     unhealed: list[FailureRun]
     handlers: HandlerEvidence  # empty unless it was asked for
+    archive: Provenance | None = None  # if it is from there, and so has nothing about alerts
 
     def key_of(self, subject: str) -> str:
         """Return the key under which a tag, an issue or a fingerprint is counted."""

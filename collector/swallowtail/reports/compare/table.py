@@ -7,6 +7,7 @@ from swallowtail.common.clock import format_moment
 from swallowtail.common.text import plural
 from swallowtail.config.registry import Registry
 from swallowtail.model.answers.comparison import ComparedIssue, ComparedSide, Comparison
+from swallowtail.reports.archive_source import describe_damage, describe_source
 from swallowtail.reports.compare import ceilings, new_issues
 from swallowtail.reports.compare.ceilings import TagComparison, TagResult
 from swallowtail.reports.compare.rates import TagRate
@@ -70,6 +71,11 @@ def render(judged: JudgedComparison) -> str:
 def verdict(judged: JudgedComparison) -> ComparisonVerdict:
     """Return whether the candidate passes, why, and which environments that is true of."""
     word, reason = _verdict(judged)
+    archive = judged.comparison.archive
+    if archive and archive.damaged:
+        # What is left out may be the candidate's worst failures, or the baseline's.
+        word = "Unknown"
+        reason = f"{describe_damage(archive)} The gate fails without all the evidence."
     return ComparisonVerdict(word, " ".join([reason, *_describe_scope(judged.comparison)]))
 
 
@@ -109,11 +115,15 @@ def _describe_issues(judged: JudgedComparison) -> Iterator[str]:
             yield f"{heading}: {listed(ids)}."
     if blocking and not judged.fail_on_new_issue:
         yield f"Issues fail the gate only with {code('--fail-on-new-issue')}."
-    if judged.fail_on_new_issue and not blocking:
+    if judged.comparison.archive and judged.fail_on_new_issue:
+        yield "The archive does not know what is resolved or muted, so no issue is regressed."
+    elif judged.fail_on_new_issue and not blocking:
         yield "No open error is new or regressed."
 
 
 def _describe_scope(comparison: Comparison) -> Iterator[str]:
+    if comparison.archive:
+        yield describe_source(comparison.archive)
     if comparison.environment:
         yield f"This is of {code(comparison.environment)} alone."
     elif len(comparison.environments) > 1:

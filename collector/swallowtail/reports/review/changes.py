@@ -79,9 +79,11 @@ def _could_have_seen(context: ReviewContext, earlier: EarlierFinding) -> bool:
         if scan is None:
             return False
         return all(map(scan.covers, earlier.paths)) and not left_out(scan, earlier.paths)
+    evidence = context.evidence
+    if evidence.archive and evidence.archive.damaged:
+        return False
     if not earlier.feeds:
         return True
-    evidence = context.evidence
     feeds = [feed for feed in evidence.feeds if feed.id in earlier.feeds]
     were_heard = bool(feeds) and all(any(feed.days[-2:]) for feed in feeds)
     return were_heard and evidence.now - evidence.since >= earlier.period / 2

@@ -9,6 +9,7 @@ from swallowtail.audit.handlers import handler_list
 from swallowtail.common.text import plural
 from swallowtail.config import Config
 from swallowtail.model.answers.review import ReviewEvidence
+from swallowtail.reports.archive_source import describe_source
 from swallowtail.reports.heard_share import records_to_keep
 from swallowtail.reports.prose import code, codes, day
 from swallowtail.reports.review.changes import GoneFindings, carry_over
@@ -21,7 +22,12 @@ from swallowtail.reports.review.findings import ReviewFinding, ranked
 from swallowtail.reports.review.handler_section import HandlerSection, handler_section
 from swallowtail.reports.review.hardening import HardeningStage, hardening_sequence
 from swallowtail.reports.review.incident_findings import corruption_findings, monitoring_findings
-from swallowtail.reports.review.issue_wording import IssueList, describe_tally, issue_lists
+from swallowtail.reports.review.issue_wording import (
+    IssueList,
+    describe_tally,
+    issue_lists,
+    issues_command,
+)
 from swallowtail.reports.review.scorecard import DomainScore, count_by_category, score_domains
 from swallowtail.reports.review.tag_findings import tag_findings
 
@@ -82,7 +88,7 @@ def compose(
     in_production = [finding for finder in _FINDERS for finding in finder(context)]
     findings = ranked([*in_production, *code_findings(context, in_production)])
     gone = carry_over(context, findings, previous)
-    controls = check_controls(context)
+    controls = [] if evidence.archive else check_controls(context)
     unverified = [each for state in _UNVERIFIED_STATES for each in controls if each.state == state]
     blind = list(blind_spots(context))
     return Review(
@@ -90,7 +96,7 @@ def compose(
         verdict=_verdict(findings, is_partly_blind=bool(blind or gone.unchecked)),
         summary=[
             _tally(findings, gone, previous),
-            *describe_tally(evidence.tally),
+            *describe_tally(evidence),
             *_describe_scope(evidence),
             *_caveats(context, unverified, gone.unchecked),
             *blind,
@@ -139,6 +145,9 @@ def _tally(findings: list[ReviewFinding], gone: GoneFindings, previous: SavedRep
 
 def _describe_scope(evidence: ReviewEvidence) -> Iterator[str]:
     """Say which environments the verdict is of, and how many issues it only counts."""
+    if evidence.archive:
+        yield describe_source(evidence.archive)
+        yield "It holds no alerts and no triage, so findings that rest on those are left out."
     if evidence.environment:
         yield f"This is of {code(evidence.environment)} alone."
     elif len(evidence.environments) > 1:
@@ -148,7 +157,7 @@ def _describe_scope(evidence: ReviewEvidence) -> Iterator[str]:
     left_out = sum(states[key] == "open" for key in states.keys() - evidence.activity.keys())
     if left_out:
         lesser = plural(left_out, "lesser issue")
-        yield f"Counted, with no finding: {lesser}, which {code('swallowtail issues')} lists."
+        yield f"Counted, with no finding: {lesser}, which {code(issues_command(evidence))} lists."
 
 
 def _describe_share(handlers: HandlerSection | None) -> Iterator[str]:

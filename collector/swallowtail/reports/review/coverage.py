@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from swallowtail.common.text import plural
+from swallowtail.reports.archive_source import describe_damage
 from swallowtail.reports.compare.periods import WELL_WATCHED
 from swallowtail.reports.prose import code, codes, day, listed
 from swallowtail.reports.review.context import ReviewContext
@@ -29,6 +30,8 @@ def blind_spots(context: ReviewContext) -> Iterator[str]:
     """Yield each reason why quiet may not mean healthy."""
     evidence = context.evidence
     short_path = context.short_path
+    if evidence.archive and evidence.archive.damaged:
+        yield describe_damage(evidence.archive)
     thin = [feed for feed in evidence.feeds if feed.watched < WELL_WATCHED]
     if not any(feed.watched for feed in evidence.feeds):
         yield "No logs cover this period."

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from swallowtail.common.text import plural
-from swallowtail.model.answers.review import IssueTally, ReviewedIssue
-from swallowtail.model.issues import Issue
+from swallowtail.model.answers.review import ReviewedIssue, ReviewEvidence
+from swallowtail.model.issues import Issue, is_archived
 from swallowtail.reports.prose import Link, code, day, listed
 from swallowtail.reports.review.context import ReviewContext
 
@@ -21,15 +21,23 @@ class IssueList(NamedTuple):
     left_out: int
 
 
-def describe_tally(tally: IssueTally) -> Iterator[str]:
+def describe_tally(evidence: ReviewEvidence) -> Iterator[str]:
     """Say how many issues have failed in the period, and what has become of them."""
-    if tally.open:
+    tally = evidence.tally
+    if tally.open and evidence.archive:
+        yield f"{plural(tally.open, 'issue')} failed in the period, {tally.new:,} of them new."
+    elif tally.open:
         text = f"{plural(tally.open, 'open issue')} failed in the period"
         yield f"{text}: {tally.new:,} new and {tally.regressed:,} regressed."
     counts = {"resolved": tally.resolved, "muted": tally.muted}
     set_aside = [plural(count, f"{state} issue") for state, count in counts.items() if count]
     if set_aside:
         yield f"Set aside: {listed(set_aside)}."
+
+
+def issues_command(evidence: ReviewEvidence) -> str:
+    """Return the command that lists the issues which the report is about."""
+    return "swallowtail issues --archive" if evidence.archive else "swallowtail issues"
 
 
 def issue_lists(context: ReviewContext) -> list[IssueList]:
@@ -71,6 +79,12 @@ def issue_row(context: ReviewContext, reviewed: ReviewedIssue, text: str = "") -
 def describe_issue(context: ReviewContext, reviewed: ReviewedIssue) -> str:
     """Say what state an issue is in, since when it is known, and who has it."""
     issue = reviewed.issue
+    if context.evidence.archive:
+        seen = f"First seen {day(issue.first_seen)}, last {day(issue.last_seen)}."
+        environments = describe_environments(context, reviewed)
+        return " ".join(
+            filter(None, [f"{issue.id}. {seen}", environments and f"Failures: {environments}."])
+        )
     text = f"{issue.id} is {_state(reviewed)}"
     if reviewed.news == "regressed" and issue.resolution:
         text += f", after being resolved on {day(issue.resolution.at)}"
@@ -96,6 +110,8 @@ def describe_environments(context: ReviewContext, reviewed: ReviewedIssue) -> st
 
 def _state(reviewed: ReviewedIssue) -> str:
     issue = reviewed.issue
+    if is_archived(issue.id):
+        return reviewed.news or "-"
     if issue.state == "muted":
         return _describe_mute(issue)
     if issue.state == "open":

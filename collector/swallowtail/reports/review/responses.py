@@ -14,6 +14,8 @@ _MOST_GROUPS = 4
 
 def describe_response(context: ReviewContext, alerts: list[Alert]) -> str:
     """Say what became of each alert. Those that fared alike share a sentence."""
+    if context.evidence.archive:
+        return "Unknown, since the archive holds no alerts."
     if not alerts:
         return "No alert is open."
     is_any_told = any(context.evidence.reached.get(alert.id) for alert in alerts)

@@ -11,7 +11,7 @@ from swallowtail.common.text import plural
 from swallowtail.config.registry import NEVER_LOSE_DATA
 from swallowtail.model.alerts import Alert
 from swallowtail.model.answers.review import FollowingRelease
-from swallowtail.model.issues import OVERFLOW
+from swallowtail.model.issues import ARCHIVED_OVERFLOW, OVERFLOW
 from swallowtail.reports.prose import code, codes, day, sentence
 from swallowtail.reports.review.context import ReviewContext
 from swallowtail.reports.review.error_categories import PROGRAMMING
@@ -191,12 +191,15 @@ def _no_retry_seen(subject: FailingSubject) -> ReviewFinding | None:
 
 
 def _overflow(subject: FailingSubject) -> ReviewFinding | None:
-    if subject.key != OVERFLOW:
+    if subject.key not in (OVERFLOW, ARCHIVED_OVERFLOW):
         return None
+    command = f"swallowtail events --issue {subject.key}"
+    if subject.context.evidence.archive:
+        command += " --archive"
     finding = subject.finding(
         title="There are too many distinct failures to give each an issue",
         rating=Rating("high", subject.likelihood, "manual"),
-        action=f"Stop the flood; see {code(f'swallowtail events --issue {OVERFLOW}')}.",
+        action=f"Stop the flood; see {code(command)}.",
         expect="its repeats are one issue",
     )
     finding.failure = f"They are unrelated. The latest is {finding.failure}"

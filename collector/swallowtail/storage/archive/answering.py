@@ -21,7 +21,7 @@ class Answerer:
     def __init__(self, opening: Opening) -> None:
         self._location = opening.location
         self._sound: set[str] = set()
-        self._defined: dict[str, tuple[Days, set[str]]] = {}  # each view's days and files
+        self._defined: dict[str, tuple[object, set[str]]] = {}  # each view's shape and files
         with self._location.naming_errors():
             self._destination = self._location.open()
             self._catalog = Catalog(self._destination)
@@ -66,20 +66,28 @@ class Answerer:
         from swallowtail.store.archive.embedded import EmbeddedEngine
 
         destination = self._destination
-        return EmbeddedEngine(destination.root, destination.filesystem, opening.scratch)
+        filesystem = destination.filesystem
+        if opening.is_confined and filesystem is None:
+            from pyarrow import fs
+
+            # A folder that DuckDB may read, it may also write, and any file in it is fair game.
+            filesystem = fs.LocalFileSystem()
+        return EmbeddedEngine(destination.root, filesystem, opening.scratch)
 
     def _define_views(self, question: Question, files: set[str]) -> None:
         """Define the relations that a question names, and add their files to `files`."""
         words = set(re.findall(r"\w+", question.sql.lower()))
         # One that names none may be asking which there are.
         for name in words.intersection(views.NAMES) or views.NAMES:
-            if name not in self._defined or self._defined[name][0] != question.days:
+            wrapper = question.wrappers.get(name)
+            shape = (question.days, wrapper)
+            if name not in self._defined or self._defined[name][0] != shape:
                 builder = views.Views(self.engine, self._catalog)
                 try:
-                    builder.define(name, *question.days)
+                    builder.define(name, *question.days, wrapper)
                 finally:
                     files.update(builder.files)
-                self._defined[name] = (question.days, builder.files)
+                self._defined[name] = (shape, builder.files)
             files.update(self._defined[name][1])
 
     def _check_ahead(self, days: Days) -> None:

@@ -118,4 +118,11 @@ def _outcome(answer: Callable[[Any], object], request: object) -> object:
 
 def do_without_pandas() -> None:
     """Keep DuckDB and Arrow from importing pandas, which takes longer than most queries."""
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    # With None in `sys.modules`, Arrow's compiled code would take that for the module.
+    sys.meta_path.insert(0, _NoPandas())
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)

@@ -47,13 +47,15 @@ class ArchiveReader:
         *,
         days: Days = (None, None),
         tables: Mapping[str, Any] | None = None,
+        wrappers: Mapping[str, str] | None = None,
         limit: int | None = None,
     ) -> Any:
         """Return a query's rows as an Arrow table, or raise `ArchiveError` or `QueryError`.
 
         The relations hold only these `days`. `tables` are further ones, as Arrow tables by name.
+        `wrappers` has a query to take a relation's place, in which `{relation}` stands for it.
         """
-        return self._request(Question(sql, values, days, tables or {}, limit))
+        return self._request(Question(sql, values, days, tables or {}, limit, wrappers or {}))
 
     def _request(self, request: Opening | Question) -> Any:
         began = time.monotonic()
@@ -73,7 +75,7 @@ class ArchiveReader:
 def open_archive(
     config: Config, *, seconds: float | None = None, embedded: bool = False
 ) -> Iterator[ArchiveReader]:
-    """Open the configured archive on its engine, or on DuckDB if `embedded`."""
+    """Open the archive on its engine or, if `embedded`, on a DuckDB that opens no file."""
     archive = config.settings.archive
     if archive is None:
         raise UsageError("There is no archive. Set [archive] path in swallowtail.toml.")
@@ -90,4 +92,6 @@ def open_archive(
         scratch = stack.enter_context(staging.scratch(data if data.is_dir() else None))
         child = stack.enter_context(closing(Child("swallowtail.storage.archive.answering")))
         location = destinations.location_of(config, archive)
-        yield ArchiveReader(child, Opening(location, scratch, spark, archive.engine_path), seconds)
+        yield ArchiveReader(
+            child, Opening(location, scratch, spark, archive.engine_path, embedded), seconds
+        )

@@ -15,6 +15,7 @@ class Opening(NamedTuple):
     scratch: Path
     spark: str | None = None  # a Spark Connect server's address
     path_on_spark: str | None = None
+    is_confined: bool = False  # the engine is to open no file itself, since a user writes the SQL
 
 
 class Question(NamedTuple):
@@ -23,6 +24,7 @@ class Question(NamedTuple):
     days: Days
     tables: Mapping[str, Any]
     limit: int | None
+    wrappers: Mapping[str, str]
 
 
 class Tidying(NamedTuple):

@@ -22,7 +22,9 @@ class Views:
         self._catalog = catalog
         self._schema = event_columns.schema(archived=True)
 
-    def define(self, name: str, first: date | None, last: date | None) -> None:
+    def define(
+        self, name: str, first: date | None, last: date | None, wrapper: str | None = None
+    ) -> None:
         """Create the view of one relation, over these days."""
         if name == "activity":
             files = self._catalog.activity(first, last)
@@ -31,6 +33,8 @@ class Views:
             query = self._events(self._catalog.days(first, last))
         else:
             query = self._rollup(name, self._catalog.days(first, last))
+        if wrapper:
+            query = wrapper.replace("{relation}", f"({query})")
         self._engine.define(name, query)
 
     def _rollup(self, kind: str, days: list[DayFiles]) -> str:

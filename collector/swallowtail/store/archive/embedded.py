@@ -79,15 +79,14 @@ class EmbeddedEngine:
             return name
         from pyarrow import dataset
 
-        # With a zone, every use of a time would go through DuckDB's slow calendar.
-        plain = pyarrow.schema([_without_zone(column) for column in schema])
         with _translated_errors():
             self.load(
-                name,
+                f"{name}_zoned",
                 dataset.FileSystemDataset.from_paths(
-                    paths, plain, dataset.ParquetFileFormat(), self._filesystem
+                    paths, schema, dataset.ParquetFileFormat(), self._filesystem
                 ),
             )
+        self.define(name, f"SELECT {', '.join(map(_without_zone, schema))} FROM {name}_zoned")
         return name
 
     def define(self, name: str, sql: str) -> None:
@@ -169,10 +168,14 @@ def _texts(texts: list[str]) -> str:
     return "['" + "', '".join(each.replace("'", "''") for each in texts) + "']"
 
 
-def _without_zone(column: Any) -> Any:
+def _without_zone(column: Any) -> str:
+    """Select a column. With a zone, each use of a time would go through DuckDB's slow calendar.
+
+    Arrow cannot leave the zone off itself, as it then fails to compare times with statistics.
+    """
     if pyarrow.types.is_timestamp(column.type):
-        return column.with_type(pyarrow.timestamp("us"))
-    return column
+        return f"make_timestamp(epoch_us({column.name})) AS {column.name}"
+    return str(column.name)
 
 
 def _bound(value: object) -> object:

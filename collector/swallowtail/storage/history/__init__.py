@@ -1,0 +1,1 @@
+"""Answers the store's queries from the shared archive, on DuckDB or on Spark."""
