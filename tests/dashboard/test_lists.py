@@ -20,11 +20,12 @@ paths = ["app.log", "claims.log"]
 """
 LONG_TAGS = [f"checkout_payment_provider_{each}_callback_signature_failed" for each in ("eu", "us")]
 LONG_HOSTS = [f"ip-checkout-worker-production-7c9f8d6b5-{n}.eu-west.internal" for n in (1, 2)]
-NAMES = ("price", "spring", "sync", "fleet", "skew", "page")
+NAMES = ("price", "spring", "sync", "fleet", "skew", "page", "pod")
 TAGS = [*(f"{name}_failed" for name in NAMES), *LONG_TAGS]
 TRACEBACK = (
     "Traceback (most recent call last):\n  File \"cart.py\", line 41, in price\nKeyError: 'sku_v2'"
 )
+POD = "shop-7d9f8b6c5-x2x4k"
 LOCKED = "database is locked"
 MALFORMED = "database disk image is malformed"
 SPRING = datetime(2024, 3, 30, tzinfo=UTC)  # Europe's clocks went forward the next night
@@ -59,6 +60,8 @@ def history(now):
         yield log_line("page_failed", recently, error=f"number {number}.")
     for tag, host in zip(LONG_TAGS, LONG_HOSTS, strict=True):
         yield log_line(tag, recently, host=host, service="long")
+    for pod in (POD, POD, "shop-7d9f8b6c5-q8w7z"):
+        yield f"[pod/{pod}/web] " + log_line("pod_failed", recently)
     minute = timedelta(minutes=1)
     yield log_line("orders_failed", recently, host="web-1", error=MALFORMED, db="orders.db")
     yield log_line("mail_failed", recently + 2 * minute, host="web-1", error="no route")
@@ -109,6 +112,15 @@ def test_what_is_shown_can_be_found_with_a_count(page):
         page.keyboard.press("Enter")
         expect(page.locator("summary")).to_have_count(3)
         expect(total(page)).to_have_text("3 events")
+
+
+def test_an_events_pod_leads_to_that_pods_events(page):
+    visit(page, "events", tag="pod_failed")
+    expect(total(page)).to_have_text("3 events")
+    page.locator("summary", has_text=POD).first.click()
+    page.get_by_role("link", name=POD, exact=True).first.click()
+    expect(total(page)).to_have_text("2 events")
+    expect(page.locator("[data-key=chips]")).to_contain_text(POD)
 
 
 def test_a_throttled_row_says_what_it_stands_for(page):

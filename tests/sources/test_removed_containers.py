@@ -175,3 +175,20 @@ def test_senders_whose_addresses_were_replaced_are_forgotten(world):
     assert "otlp:10.1.0.7" not in lines
     assert lines["otlp:atlas"] == lines["otlp:10.1.0.9"] == 1
     assert lines["otlp:* (removed containers)"] == 1
+
+
+def test_a_pod_whose_file_gets_a_removed_ones_inode_is_still_held(world, node):
+    pod = replica(node)
+    pod.write(world.line("tick", n=0))
+    world.start()
+    pod.delete()
+    world.step()
+    world.now += timedelta(seconds=3)
+    world.collector.step()  # it lets go of the file, whose inode is then free
+    successors = [replica(node) for _ in range(5)]
+    settle(world)
+    for pod in successors:
+        pod.write(world.line("tick", n=2))
+        pod.delete()
+    settle(world)
+    assert numbers(world) == [0, 2, 2, 2, 2, 2]

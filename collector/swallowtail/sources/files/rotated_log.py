@@ -305,6 +305,8 @@ class RotatedLog:
         """Keep open only the files that may grow, or each rotation would cost a descriptor."""
         in_use = set()
         for track, stat in pairs.items():
+            if not stat.path and track.is_drained(step.now):
+                continue  # it is closed, and another log's file may get its inode
             is_live_or_deleted = stat.path in (self.path, "")
             if is_live_or_deleted or not track.at_end or track.has_changed_lately(step.now):
                 in_use.add(stat.key)
