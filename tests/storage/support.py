@@ -3,6 +3,7 @@
 import io
 import re
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -41,6 +42,10 @@ class S3:
         self._server.server_close()
 
 
+def _modified(path):
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def _unchunked(stream):
     body = b""
     while size := int(stream.readline().partition(b";")[0], 16):
@@ -63,6 +68,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(403, f"<Error>{said}</Error>".encode())
         if "list-type" in query:
             return self._list(s3.folder, query["prefix"])
+        if source := self.headers.get("x-amz-copy-source"):
+            return self._copy(s3.folder / unquote(source).lstrip("/").removeprefix("logs/"), path)
         if self.command in ("PUT", "POST"):
             return self._upload(s3, path, query, body)
         if not path.is_file():
@@ -88,10 +95,18 @@ class _Handler(BaseHTTPRequestHandler):
             path.write_bytes(b"".join(s3.parts.pop(path, [body]))[: s3.keeps])
         return self._reply(200, b"<CompleteMultipartUploadResult/>" if query else b"")
 
+    def _copy(self, source, path):
+        if not source.is_file():
+            return self._reply(404, b"<Error><Code>NoSuchKey</Code></Error>")
+        path.write_bytes(source.read_bytes())
+        return self._reply(200, b"<CopyObjectResult/>")
+
     def _list(self, folder, prefix):
         entries = "".join(
-            f"<Contents><Key>{prefix}{path.name}</Key><Size>{path.stat().st_size}</Size></Contents>"
-            for path in (folder / prefix).glob("*")
+            f"<Contents><Key>{path.relative_to(folder)}</Key><Size>{path.stat().st_size}</Size>"
+            f"<LastModified>{_modified(path)}</LastModified></Contents>"
+            for path in sorted((folder / prefix).rglob("*"))
+            if path.is_file()
         )
         self._reply(200, f"<ListBucketResult>{entries}</ListBucketResult>".encode())
 

@@ -200,13 +200,14 @@ def reaches_period_before(rows: Rows, window: BarRange) -> bool:
 def facets(rows: Rows, window: BarRange) -> Facets:
     """Return the tags, hosts, services and environments that were seen in the range."""
     hours = EventFilter(since=whole_hour(window.since), until=window.until)
-    hourly = range_counts.rollup(rows, hours, ["tag", "host", "service", "environment"])
+    tags = range_counts.rollup(rows, hours, ["tag"])  # apart, since tags times hosts are many
+    places = range_counts.rollup(rows, hours, ["host", "service", "environment"])
     in_range = hours.where("hour")
     return Facets(
-        tag=names_in(rows, hourly, "tag", in_range),
-        host=names_in(rows, hourly, "host", in_range),
-        service=names_in(rows, hourly, "service", in_range),
-        environment=names_in(rows, hourly, "environment", in_range),
+        tag=names_in(rows, tags, "tag", in_range),
+        host=names_in(rows, places, "host", in_range),
+        service=names_in(rows, places, "service", in_range),
+        environment=names_in(rows, places, "environment", in_range),
     )
 
 

@@ -13,6 +13,9 @@ from swallowtail.storage.archive.requests import Days, Opening, Question
 from swallowtail.store.archive.engine import Engine, ScanError, in_common_types
 
 _CHECKED_AHEAD = 16 << 20  # bytes for each question
+_WORD = re.compile(r"\w+")
+# The rollups have a column of that name, and the relation is costly to define.
+_COLUMN_EVENTS = re.compile(r"\b(sum\(|as )events\b")
 
 
 class Answerer:
@@ -24,10 +27,7 @@ class Answerer:
         self._defined: dict[str, tuple[object, set[str]]] = {}  # each view's shape and files
         with self._location.naming_errors():
             self._destination = self._location.open()
-            self._catalog = Catalog(self._destination)
-            if not self._catalog.stores():
-                # A share that is not mounted looks like this too, and must not pass for a zero.
-                raise self._location.error("nothing has been archived there.")
+            self._catalog = self._list()
             self.engine = self._open_engine(opening)
 
     def provenance(self) -> Provenance:
@@ -56,6 +56,13 @@ class Answerer:
                     if not self._explain(str(error), files):
                         raise self._unexplained(str(error)) from None
 
+    def _list(self) -> Catalog:
+        catalog = Catalog(self._destination)
+        if not catalog.stores():
+            # A share that is not mounted looks like this too, and must not pass for a zero.
+            raise self._location.error("nothing has been archived there.")
+        return catalog
+
     def _open_engine(self, opening: Opening) -> Engine:
         if opening.spark:
             from swallowtail.store.archive.spark import SparkEngine
@@ -76,15 +83,15 @@ class Answerer:
 
     def _define_views(self, question: Question, files: set[str]) -> None:
         """Define the relations that a question names, and add their files to `files`."""
-        words = set(re.findall(r"\w+", question.sql.lower()))
+        words = set(_WORD.findall(_COLUMN_EVENTS.sub("", question.sql.lower())))
         # One that names none may be asking which there are.
         for name in words.intersection(views.NAMES) or views.NAMES:
             wrapper = question.wrappers.get(name)
-            shape = (question.days, wrapper)
+            shape = (question.days_of(name), wrapper)
             if name not in self._defined or self._defined[name][0] != shape:
                 builder = views.Views(self.engine, self._catalog)
                 try:
-                    builder.define(name, *question.days, wrapper)
+                    builder.define(name, question.days_of(name), wrapper)
                 finally:
                     files.update(builder.files)
                 self._defined[name] = (shape, builder.files)
@@ -98,7 +105,7 @@ class Answerer:
         catalog = self._catalog
         unchecked = [
             name
-            for each in catalog.days(*days)
+            for each in catalog.days([days])
             if not catalog.has(each.rollup("daily"))
             for name in each.names
         ]
@@ -125,7 +132,7 @@ class Answerer:
     def _list_again(self) -> bool:
         """Take a new listing if a file of the present one is gone, and return whether one is."""
         old = self._catalog
-        new = Catalog(self._destination)
+        new = self._list()
         if old.listing.keys() <= new.listing.keys():
             return False
         new.damaged.update(
@@ -148,7 +155,7 @@ class Answerer:
         return was_found
 
     def _unexplained(self, complaint: str) -> ArchiveError | QueryError:
-        if complaint.startswith("Invalid Input Error") and "arrow_scan" not in complaint:
+        if complaint.startswith("Invalid Input Error") and "_files_" not in complaint:
             return QueryError(complaint)  # every file is sound, so it is the query's own input
         advice = ""
         if "PATH_NOT_FOUND" in complaint or "FILE_NOT_EXIST" in complaint:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import cached_property
 
 import msgspec
 
@@ -13,6 +14,7 @@ from swallowtail.storage.archive import layout
 from swallowtail.storage.archive.cards import Card, pairs_of
 from swallowtail.storage.archive.destinations import ArchiveDestination, Listing
 from swallowtail.storage.archive.layout import EventFile
+from swallowtail.storage.archive.requests import Days
 
 _LISTINGS = 20
 
@@ -25,7 +27,7 @@ class DayFiles:
     files: list[EventFile]
     signature: str  # of their names, sizes and times, so that no rollup outlives a change
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [file.name for file in self.files]
 
@@ -59,19 +61,25 @@ class Catalog:
                 self._cards[card.store] = card
         self.pairs = pairs_of(self._cards.values())
         self.event_files = event_files(self.listing)
+        self._days: list[DayFiles] | None = None
+        self._days_lack: set[str] = set()  # the damage that was known when those were grouped
 
     def has(self, name: str) -> bool:
         return name in self.listing and name not in self.damaged
 
-    def days(self, first: date | None = None, last: date | None = None) -> list[DayFiles]:
-        """Return the sound files of these days, both included."""
-        wanted = [
-            file
-            for file in self.event_files
-            if (first or date.min) <= file.day <= (last or date.max)
+    def days(self, ranges: Sequence[Days] = ((None, None),)) -> list[DayFiles]:
+        """Return the sound files of the days in these ranges."""
+        if self._days is None or self._days_lack != self.damaged:
+            self._days = self._group_by_day()
+            self._days_lack = set(self.damaged)
+        bounds = [(first or date.min, last or date.max) for first, last in ranges]
+        return [
+            each for each in self._days if any(first <= each.day <= last for first, last in bounds)
         ]
+
+    def _group_by_day(self) -> list[DayFiles]:
         grouped = defaultdict(list)
-        for file in current(wanted, self.damaged):
+        for file in current(self.event_files, self.damaged):
             grouped[file.day, self.pairs.get(file.store, file.store)].append(file)
         return [
             DayFiles(day, files, self._signature(file.name for file in files))

@@ -4,6 +4,7 @@
 | --- | --- |
 | `events` | An event, with its `date`. Of a pair's two copies, it is the fuller. |
 | `hourly`, `daily` | Counts of those events, by the columns in `store/archive/relations.py` |
+| `hourly_by_subject`, `daily_by_place` and so on | The same, by fewer of the columns |
 | `samples` | A day's latest failure of one issue, fingerprint and level, in one store |
 | `activity` | An hour in which a store's source wrote |
 """
@@ -46,16 +47,19 @@ class ArchiveReader:
         values: Sequence[object] = (),
         *,
         days: Days = (None, None),
+        only: Mapping[str, Sequence[Days]] | None = None,
         tables: Mapping[str, Any] | None = None,
         wrappers: Mapping[str, str] | None = None,
         limit: int | None = None,
     ) -> Any:
         """Return a query's rows as an Arrow table, or raise `ArchiveError` or `QueryError`.
 
-        The relations hold only these `days`. `tables` are further ones, as Arrow tables by name.
+        The relations hold only these `days`, or those that `only` gives for one of them. No file of
+        another day is opened. `tables` are further relations, as Arrow tables by name.
         `wrappers` has a query to take a relation's place, in which `{relation}` stands for it.
         """
-        return self._request(Question(sql, values, days, tables or {}, limit, wrappers or {}))
+        question = Question(sql, values, days, tables or {}, limit, wrappers or {}, only or {})
+        return self._request(question)
 
     def _request(self, request: Opening | Question) -> Any:
         began = time.monotonic()

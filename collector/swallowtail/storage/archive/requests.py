@@ -25,6 +25,10 @@ class Question(NamedTuple):
     tables: Mapping[str, Any]
     limit: int | None
     wrappers: Mapping[str, str]
+    only: Mapping[str, Sequence[Days]]
+
+    def days_of(self, relation: str) -> Sequence[Days]:
+        return self.only.get(relation, [self.days])
 
 
 class Tidying(NamedTuple):

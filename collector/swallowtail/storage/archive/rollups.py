@@ -73,7 +73,7 @@ class RollupWriter:
         if damaged:
             self._catalog.damaged.update(damaged)
             sound = set(files.names) - damaged
-            of_day = self._catalog.days(files.day, files.day)
+            of_day = self._catalog.days([(files.day, files.day)])
             rest = [each for each in of_day if sound.intersection(each.names)]
             if not rest or not self._is_lacking(rest[0]):
                 return False

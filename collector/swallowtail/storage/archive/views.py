@@ -1,11 +1,12 @@
 """Builds each relation from the rollups that are current, and from events for the other days."""
 
-from datetime import date
+from collections.abc import Sequence
 
 import pyarrow
 
 from swallowtail.storage import event_columns
 from swallowtail.storage.archive.catalog import Catalog, DayFiles
+from swallowtail.storage.archive.requests import Days
 from swallowtail.store.archive import relations
 from swallowtail.store.archive.engine import Engine
 
@@ -22,17 +23,15 @@ class Views:
         self._catalog = catalog
         self._schema = event_columns.schema(archived=True)
 
-    def define(
-        self, name: str, first: date | None, last: date | None, wrapper: str | None = None
-    ) -> None:
+    def define(self, name: str, ranges: Sequence[Days], wrapper: str | None = None) -> None:
         """Create the view of one relation, over these days."""
         if name == "activity":
-            files = self._catalog.activity(first, last)
+            files = sorted({file for days in ranges for file in self._catalog.activity(*days)})
             query = relations.union(self._stored(files, relations.ACTIVITY), relations.ACTIVITY)
         elif name == "events":
-            query = self._events(self._catalog.days(first, last))
+            query = self._events(self._catalog.days(ranges))
         else:
-            query = self._rollup(name, self._catalog.days(first, last))
+            query = self._rollup(name, self._catalog.days(ranges))
         if wrapper:
             query = wrapper.replace("{relation}", f"({query})")
         self._engine.define(name, query)

@@ -4,13 +4,14 @@ Each reduces the archive to a small table, over which the store's own queries th
 text is always a value, and never part of a question's text.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from swallowtail.model.bars import HOUR, whole_hour
 from swallowtail.model.events import EVENT_FIELDS
+from swallowtail.store.archive.relations import ROLLUPS, counts_with
 from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.queries import ListPosition, list_order
@@ -61,6 +62,7 @@ class Question(NamedTuple):
     text: str
     values: list[object]
     days: DayRange = (None, None)
+    only: Mapping[str, list[DayRange]] | None = None  # fewer days, for some of the relations
 
 
 class Selection(NamedTuple):
@@ -79,6 +81,20 @@ class Selection(NamedTuple):
         bounds = zip(("date >= ?", "date <= ?"), self.days, strict=True)
         return [Sql(test, [day]) for test, day in bounds if day]
 
+    @property
+    def keys(self) -> set[str]:
+        """Return the columns that it tests, of those that only some of the rollups have."""
+        filter = self.filter
+        lists = (filter.among, filter.not_among, filter.tagged, self.parts)
+        is_tested = {
+            "tag": filter.tag or any(each is not None for each in lists),
+            "fingerprint": filter.fingerprint,
+            "corruption": filter.corruption or filter.engine,
+            "host": filter.host,
+            "version": filter.version or filter.versioned is not None,
+        }
+        return {key for key, tested in is_tested.items() if tested}
+
     def where(self, time: str = "time") -> Sql:
         tests = [replace(self.filter, issue=None).where(time), *self.day_tests()]
         if self.parts is not None:
@@ -92,10 +108,11 @@ def counts(
     """Count events by some keys, and between one cut and the next."""
     cuts = sorted(set(cuts))
     columns = "".join(f"{key}, " for key in by)
+    only = None
     if selection.filter.needs_events:
         counted = _from_events(selection, columns)
     else:
-        counted = _from_rollups(selection, columns, cuts, each_hour=each_hour)
+        counted, only = _from_rollups(selection, by, cuts, each_hour=each_hour)
     span = _span_of(cuts, 0)
     if each_hour:
         span = Sql("date_trunc('hour', first_seen)", [])
@@ -105,6 +122,7 @@ def counts(
         f") spanned GROUP BY {columns}span",
         [*span.values, *counted.values],
         selection.days,
+        only,
     )
 
 
@@ -124,12 +142,15 @@ def days_with(selection: Selection) -> Question:
         not_among=filter.not_among,
         tagged=filter.tagged,
     )
-    where, values = all_of(Selection(wider, selection.parts).where(), *selection.day_tests())
+    widened = Selection(wider, selection.parts)
+    where, values = all_of(widened.where(), *selection.day_tests())
+    rollup = _rollup(counts_with("daily", widened.keys))
     return Question(
         "SELECT date, CAST(sum(records) AS BIGINT) AS records "
-        f"FROM {_rollup('daily')} WHERE {where} GROUP BY date ORDER BY date",
+        f"FROM {rollup} WHERE {where} GROUP BY date ORDER BY date",
         values,
         selection.days,
+        {"events": []},
     )
 
 
@@ -147,7 +168,7 @@ def events(
         where = all_of(where, after.beyond(oldest_first=oldest_first))
     in_order = list_order(oldest_first=oldest_first)
     text = f"SELECT * FROM {_EVENTS} WHERE {where.text} {in_order} LIMIT {limit:d}"
-    return Question(text, where.values, _range_of(days))
+    return Question(text, where.values, _range_of(days), {"events": _each(days)})
 
 
 def latest_events(selection: Selection) -> Question:
@@ -177,8 +198,8 @@ def latest_events(selection: Selection) -> Question:
 def active_hours(since: datetime) -> Question:
     """List the hours in which each feed wrote."""
     return Question(
-        f"SELECT DISTINCT {_FEED} AS feed, hour FROM hourly WHERE date >= ? AND hour >= ? UNION "
-        "SELECT feed, hour FROM activity WHERE hour >= ?",
+        f"SELECT DISTINCT {_FEED} AS feed, hour FROM hourly_by_place "
+        "WHERE date >= ? AND hour >= ? UNION SELECT feed, hour FROM activity WHERE hour >= ?",
         [_day(since), since, since],
         (_day(since), None),
     )
@@ -190,7 +211,7 @@ def issue_parts() -> Question:
     return Question(
         f"SELECT {PART} AS part, fingerprint, tag, service, environment, "
         "CAST(sum(failures) AS BIGINT) AS failures, min(first_seen) AS first_seen, "
-        f"max(last_seen) AS last_seen FROM daily WHERE failure GROUP BY {keys}",
+        f"max(last_seen) AS last_seen FROM daily_by_subject WHERE failure GROUP BY {keys}",
         [],
     )
 
@@ -227,6 +248,7 @@ def damage(days: Collection[date]) -> Question:
         f"GROUP BY {keys}, feed, date_trunc('minute', time)",
         values,
         _range_of(days),
+        {"events": _each(days)},
     )
 
 
@@ -242,13 +264,19 @@ def lock_errors(days: Collection[date]) -> Question:
         f") locks GROUP BY {keys}, date_trunc('minute', time)",
         values,
         _range_of(days),
+        {"events": _each(days)},
     )
 
 
 def _from_rollups(
-    selection: Selection, columns: str, cuts: list[datetime], *, each_hour: bool
-) -> Sql:
-    """Select each stretch of time from the coarsest table in which no row spans a cut."""
+    selection: Selection, by: Sequence[Key], cuts: list[datetime], *, each_hour: bool
+) -> tuple[Sql, dict[str, list[DayRange]]]:
+    """Select each stretch of time from the coarsest table in which no row spans a cut.
+
+    Also return the few days that are needed of the finer tables.
+    """
+    columns = "".join(f"{key}, " for key in by)
+    daily, hourly = (counts_with(each, {*by, *selection.keys}) for each in ("daily", "hourly"))
     filter = selection.filter
     until = filter.horizon.at if filter.horizon else filter.until
     moments = [moment for moment in (filter.since, until, *cuts) if moment]
@@ -262,12 +290,14 @@ def _from_rollups(
 
     in_split_days = _among("date", split_days)
     in_whole_hours = _not(_among("hour", split_hours))
+    only = {"events": _each(set(map(_day, split_hours)))}
     if each_hour:
-        parts = [from_rollup("hourly", in_whole_hours)]
+        parts = [from_rollup(hourly, in_whole_hours)]
     else:
-        parts = [from_rollup("daily", _not(in_split_days))]
+        parts = [from_rollup(daily, _not(in_split_days))]
         if split_days:
-            parts.append(from_rollup("hourly", in_split_days, in_whole_hours))
+            only[hourly] = _each(split_days)
+            parts.append(from_rollup(hourly, in_split_days, in_whole_hours))
     if split_hours:
         hours = (Sql("(time >= ? AND time < ?)", [hour, hour + HOUR]) for hour in split_hours)
         any_hour, values = joined(" OR ", hours)
@@ -276,7 +306,8 @@ def _from_rollups(
     if filter.horizon:
         beyond = selection._replace(filter=replace(filter, since=filter.horizon.at))
         parts.append(_from_events(beyond, columns))
-    return joined(" UNION ALL ", parts)
+        only["events"].append(beyond.days)
+    return joined(" UNION ALL ", parts), only
 
 
 def _from_events(selection: Selection, columns: str, *tests: Sql) -> Sql:
@@ -285,12 +316,10 @@ def _from_events(selection: Selection, columns: str, *tests: Sql) -> Sql:
 
 
 def _rollup(table: str) -> str:
-    """Return `daily` or `hourly` for a FROM clause, with `issue` and `feed` as events have them."""
+    """Return a rollup for a FROM clause, with `issue` and `feed` as events have them."""
     columns = [
-        "date, hour" if table == "hourly" else "date",
-        "tag, fingerprint, failure, corruption, host, service, version, environment",
-        *(f"{expression} AS {key}" for key, expression in _KEYS.items()),
-        _ROLLED_UP,
+        f"{_KEYS[name]} AS {name}" if name in _KEYS else name
+        for name in ROLLUPS[table].schema.names
     ]
     return f"(SELECT {', '.join(columns)} FROM {table}) rolled_up"
 
@@ -320,6 +349,10 @@ def _not(test: Sql) -> Sql:
 
 def _day(moment: datetime) -> date:
     return moment.astimezone(UTC).date()
+
+
+def _each(days: Collection[date]) -> list[DayRange]:
+    return [(day, day) for day in sorted(days)]
 
 
 def _range_of(days: Collection[date]) -> DayRange:

@@ -113,7 +113,9 @@ class Reductions:
         self._described |= wanted
 
     def _ask(self, question: Question) -> Any:
-        return self._archive.ask(question.text, question.values, days=question.days)
+        return self._archive.ask(
+            question.text, question.values, days=question.days, only=question.only
+        )
 
     def _store_issues(self) -> None:
         self._scratch.insert("issues", list(self.issues.issues.values()))

@@ -37,6 +37,8 @@ _WRAPPERS = {
     "events": _wrapper("own.failure", without="EXCLUDE (domain, owner)"),
     "hourly": _wrapper("own.failure"),
     "daily": _wrapper("own.failure"),
+    "hourly_by_subject": _wrapper("own.failure"),
+    "daily_by_subject": _wrapper("own.failure"),
     "samples": _wrapper("true"),
 }
 _ISSUES = """
