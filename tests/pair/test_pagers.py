@@ -48,6 +48,7 @@ def resolve(member):
     member.act("resolve", ids=[member.alert("loud")["id"]], by="ann")
 
 
+@pytest.mark.long
 def test_two_that_are_cut_apart_wake_someone_once_for_each_turn(pair, pager):
     pair.start(pager.settings)
     pair.log("unknown_thing_failed", only=pair.standby, error="no")  # their counters now differ
@@ -81,6 +82,7 @@ def test_the_standby_closes_the_page_that_the_primary_opened(pair, pager):
     assert list(pager.pages.values()) == ["resolved"]
 
 
+@pytest.mark.long
 def test_a_resolve_on_both_reaches_the_pager_once(pair, pager):
     pair.start(pager.settings)
     pair.log()
@@ -92,6 +94,7 @@ def test_a_resolve_on_both_reaches_the_pager_once(pair, pager):
     assert [each.json["event_action"] for each in pager.requests] == ["trigger", "resolve"]
 
 
+@pytest.mark.long
 def test_pages_that_were_opened_apart_are_all_closed(pair, pager):
     pair.start(pager.settings)
     pair.is_cut = True
@@ -107,6 +110,7 @@ def test_pages_that_were_opened_apart_are_all_closed(pair, pager):
     assert list(pager.pages.values()) == ["resolved", "resolved"]
 
 
+@pytest.mark.long
 def test_a_failure_that_the_resolving_collector_never_saw_pages_again(pair, pager):
     pair.start(pager.settings)
     pair.log()
@@ -134,6 +138,7 @@ def test_both_give_alertmanager_equal_labels_under_the_usual_names(pair):
     }
 
 
+@pytest.mark.long
 def test_the_standby_renews_only_once_it_has_taken_over(pair):
     pair.start(ALERTMANAGER)
     pair.log(only=pair.primary)
@@ -149,6 +154,7 @@ def test_the_standby_renews_only_once_it_has_taken_over(pair):
     assert last[1]["labels"] == first[1]["labels"]
 
 
+@pytest.mark.long
 def test_the_standby_renews_while_the_primary_cannot(pair):
     pair.start(ALERTMANAGER)
     pair.log()
@@ -159,6 +165,7 @@ def test_the_standby_renews_while_the_primary_cannot(pair):
     assert posts(pair)[-1][0] == "standby"
 
 
+@pytest.mark.long
 def test_a_collector_that_returns_does_not_renew_labels_that_have_ended(pair):
     pair.start(ALERTMANAGER)
     pair.log()

@@ -4,6 +4,7 @@ import pytest
 
 from swallowtail.common.errors import StoreError
 from swallowtail.runtime import collector
+from tests.alerts.support import ENTRY, HEALER
 from tests.support.servers import Reply
 
 LADDER = """
@@ -38,6 +39,7 @@ def test_each_notice_of_an_alerts_life_goes_once(pair):
     assert "The primary has escalated it." in pair.standby.timeline()
 
 
+@pytest.mark.long
 def test_notices_are_compared_by_what_they_cover_however_they_were_batched(pair):
     pair.start()
     lines = [pair.line(host=host) for host in ("a", "b", "c")]
@@ -56,6 +58,7 @@ def test_notices_are_compared_by_what_they_cover_however_they_were_batched(pair)
     assert pair.standby.alert("loud")["withheld"] is None
 
 
+@pytest.mark.long
 def test_bursts_and_digests_go_once(pair):
     pair.start(announces_issues=True)
     for error in ("KeyError", "OSError", "ValueError"):
@@ -79,6 +82,7 @@ def test_bursts_and_digests_go_once(pair):
         ("cannot store", "cannot store events"),
     ],
 )
+@pytest.mark.long
 def test_the_standby_takes_over_and_the_primary_repeats_nothing(pair, monkeypatch, fault, why):
     pair.start()
     primary = pair.primary
@@ -113,6 +117,7 @@ def test_the_standby_takes_over_and_the_primary_repeats_nothing(pair, monkeypatc
     assert "The standby has sent the first notice." in primary.timeline()
 
 
+@pytest.mark.long
 def test_the_standby_climbs_the_ladder_from_where_the_primary_was(pair):
     pair.start(LADDER)
     pair.standby.stop()
@@ -128,6 +133,7 @@ def test_the_standby_climbs_the_ladder_from_where_the_primary_was(pair):
     assert pair.told("boss") == ["standby escalation"]
 
 
+@pytest.mark.long
 def test_the_standby_serves_only_the_receiver_that_the_primary_cannot_reach(pair):
     pair.start(TWO_RECEIVERS)
     refuse(pair.inbox, "/primary/ops")
@@ -142,6 +148,7 @@ def test_the_standby_serves_only_the_receiver_that_the_primary_cannot_reach(pair
     assert pair.told("boss") == ["primary first"]
 
 
+@pytest.mark.long
 def test_a_receiver_that_is_down_for_both_doubles_nothing_for_the_others(pair):
     pair.start(TWO_RECEIVERS)
     refuse(pair.inbox, "/primary/ops", "/standby/ops")
@@ -153,6 +160,7 @@ def test_a_receiver_that_is_down_for_both_doubles_nothing_for_the_others(pair):
     assert pair.told("boss") == ["primary first", "primary news"]
 
 
+@pytest.mark.long
 def test_both_send_while_they_cannot_see_each_other_and_only_then(pair):
     pair.start()
     pair.is_cut = True
@@ -180,6 +188,7 @@ def test_an_event_that_reached_only_the_standby_alerts_once(pair):
     assert alert["details"][0] == "The standby sent this, because the primary did not."
 
 
+@pytest.mark.long
 def test_a_host_that_only_the_standby_heard_from_is_news(pair):
     pair.start()
     pair.log()
@@ -189,6 +198,7 @@ def test_a_host_that_only_the_standby_heard_from_is_news(pair):
     assert pair.told() == ["primary first", "standby news"]
 
 
+@pytest.mark.long
 def test_a_regression_is_not_covered_by_the_notice_before_it(pair):
     pair.start()
     pair.log()
@@ -200,6 +210,7 @@ def test_a_regression_is_not_covered_by_the_notice_before_it(pair):
     assert pair.told() == ["primary first", "standby regression"]
 
 
+@pytest.mark.long
 def test_a_collector_that_returns_repeats_nothing_of_what_was_dealt_with(pair):
     pair.start(LADDER)
     pair.primary.stop()
@@ -219,6 +230,7 @@ def test_a_collector_that_returns_repeats_nothing_of_what_was_dealt_with(pair):
     assert pair.told()[2:] == ["primary regression"]
 
 
+@pytest.mark.long
 def test_a_backlog_that_goes_beyond_what_the_peer_saw_is_paged(pair):
     pair.start()
     pair.primary.stop()
@@ -246,6 +258,7 @@ def test_a_notice_that_was_owed_at_a_crash_is_not_sent_after_the_standbys(pair):
     assert "The standby has delivered it to ops." in pair.primary.timeline()
 
 
+@pytest.mark.long
 def test_a_standby_that_joins_later_announces_nothing_that_the_primary_knew(pair):
     pair.start(LADDER, announces_issues=True)
     pair.standby.stop()
@@ -271,6 +284,7 @@ def test_a_standby_that_joins_later_announces_nothing_that_the_primary_knew(pair
 
 
 @pytest.mark.parametrize("role", ["primary", "standby"])
+@pytest.mark.long
 def test_two_of_one_role_are_reported_and_both_page(pair, role):
     pair.primary.role = pair.standby.role = role
     pair.start()
@@ -281,6 +295,7 @@ def test_two_of_one_role_are_reported_and_both_page(pair, role):
         assert f"is a {role} too, so both send every notice" in member.faults()[0]
 
 
+@pytest.mark.long
 def test_a_registry_that_differs_is_an_alert_of_each_but_a_comment_is_not(pair):
     pair.start()
     registry = (pair.standby.folder / "tags.toml").read_text()
@@ -296,6 +311,7 @@ def test_a_registry_that_differs_is_an_alert_of_each_but_a_comment_is_not(pair):
     assert senders == {"/primary/ops", "/standby/ops"}
 
 
+@pytest.mark.long
 def test_a_missing_standby_stays_an_alert_through_a_restart(pair):
     pair.start()
     pair.standby.stop()
@@ -306,3 +322,17 @@ def test_a_missing_standby_stays_an_alert_through_a_restart(pair):
     (request,) = pair.inbox.accepted
     assert request.json["alerts"][0]["summary"].startswith("This primary has no standby.")
     assert pair.primary.status()["collector"]["pair"]["peer_state"] == "does not answer"
+
+
+@pytest.mark.long
+def test_an_end_that_only_the_standby_saw_stops_neither_the_alert_nor_its_repeats(pair):
+    pair.start()
+    for _ in range(5):
+        pair.log(ENTRY, invoice="1", error="no")
+    assert pair.told() == ["primary first"]
+    pair.log(HEALER, invoice="1", only=pair.standby)
+    assert pair.standby.alert("not-healing")["state"] == "resolved"
+    pair.wait(12)
+    pair.skip(hours=25)
+
+    assert pair.told() == ["primary first", "primary follow-up"]

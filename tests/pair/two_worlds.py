@@ -7,7 +7,8 @@ import msgspec
 
 from swallowtail.pair.link import PeerError
 from swallowtail.pair.member import PairMember, PulseAnswer, PulseQuestion
-from tests.support.world import REGISTRY, START, InMemoryWorld
+from tests.alerts.support import HEALED
+from tests.support.world import START, InMemoryWorld
 
 LOUD = "ledger_open_failed"
 SETTINGS = """
@@ -38,9 +39,9 @@ class Member(InMemoryWorld):
     def is_up(self):
         return self.collector is not None and not self.is_frozen
 
-    def set_up(self, more="", registry=REGISTRY):
+    def set_up(self, more=""):
         settings = (SETTINGS + more).replace("{role}", self.role).replace("{name}", self.name)
-        self.configure(settings, registry)
+        self.configure(settings, HEALED)
 
     def open(self):
         super().open()

@@ -239,6 +239,8 @@ def _status_lines(status: Status) -> Iterator[tuple[str, str]]:
         yield "collector", f"process {collector.pid}, {pace}, {collector.watcher}"
         yield "following", shorten(cell(following), 300)
         yield "dashboard", collector.dashboard or "off"
+        if collector.pair:
+            yield "pair", collector.pair.describe()
         if collector.otlp:
             yield from _otlp_lines(collector.otlp)
 

@@ -70,8 +70,8 @@ def _address_or_off(value: object) -> object:
 
 
 HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
-_Token = Annotated[HeaderValue, AfterValidator(_long_enough)]
-_Tokens = Annotated[tuple[_Token, ...], BeforeValidator(listed), ONE_OR_MORE_TEXTS]
+Token = Annotated[HeaderValue, AfterValidator(_long_enough)]
+_Tokens = Annotated[tuple[Token, ...], BeforeValidator(listed), ONE_OR_MORE_TEXTS]
 _GrpcListen = Annotated[
     Address | Literal["off"] | None,
     PlainValidator(_address_or_off),

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from swallowtail.config.network import Server, _Token
+from swallowtail.config.network import Server, Token
 from swallowtail.config.values import Duration, Section, Url, is_loopback, is_unexpanded
 from swallowtail.model.pair import Role
 
@@ -34,7 +34,7 @@ class Pair(Section):
     """The primary sends. The standby sends what the primary does not."""
     peer: Annotated[Url, AfterValidator(_plain_address)]
     """The other collector's `server.listen`, as a URL."""
-    secret: _Token | None = None
+    secret: Token | None = None
     """The same on both. It is required unless both are on loopback."""
     ca_file: str | None = None
     """A PEM file of the authorities to trust for the peer, instead of the usual ones."""

@@ -116,4 +116,4 @@ def _give_up_names(
         following.take_names(state, alert, standing)
     if view.page == standing.page or config.settings.receivers[delivery.receiver].renew_every:
         return []
-    return [replace(view, state="resolved", reason="resolved", page_again=False)]
+    return [replace(view, state="resolved", reason="resolved", page_again=False, former_page=None)]

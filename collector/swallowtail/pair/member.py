@@ -35,7 +35,7 @@ from swallowtail.store.database import Store
 from swallowtail.store.transaction import Transaction
 
 _RESOLVED_AT_START = 5000  # the latest; a peer that has been away may yet read their events
-_MOST_ASKED = 200
+_MOST_ASKED = 1000
 _UNREACHED_FOR = timedelta(hours=1)  # unless a delivery works before
 
 
@@ -89,6 +89,8 @@ class PairMember:
         self._heard_at: datetime | None = None
         self._unreached: dict[str, datetime] = {}  # since when, by receiver
         self._has_left = threading.Event()
+        # Whether notices must also wait for another exchange, such as that of people's actions.
+        self.also_awaited: Callable[[], bool] = lambda: False
         self.held = 0  # how many notices wait for the peer
 
     # The link's threads
@@ -210,12 +212,13 @@ class PairMember:
         )
 
     def _is_current(self, watch: PeerWatch, now: float) -> bool:
-        if watch.is_fresh(now):
+        """Return False while notices wait for word from the peer, which is never for long."""
+        if watch.is_fresh(now) and (watch.error or not self.also_awaited()):
             self._doubted_since = None
             return True
         if self._doubted_since is None:
             self._doubted_since = now
-        return watch.is_current(now, self._doubted_since)
+        return now - self._doubted_since >= watch.longest_doubt
 
     def _changed_standings(self, tx: Transaction, config: Config) -> list[Standing]:
         state = tx.state

@@ -45,14 +45,13 @@ class PeerWatch:
         was_frozen = now - sent > self._patience * _LONGEST_FAILURE
         return replace(self, error=error, asked=sent if was_frozen else now)
 
-    def is_current(self, now: float, doubted_since: float) -> bool:
-        """Return whether the peer was asked so lately that it cannot have taken over unnoticed.
-
-        After a start or a freeze it was not. Then notices wait for its answer, but not for long.
-        """
-        return self.is_fresh(now) or now - doubted_since >= self._patience * _LONGEST_DOUBT
+    @property
+    def longest_doubt(self) -> float:
+        """Return how long notices may wait for the peer to be asked, after a start or a freeze."""
+        return self._patience * _LONGEST_DOUBT
 
     def is_fresh(self, now: float) -> bool:
+        """Return whether the peer was asked so lately that it cannot have taken over unnoticed."""
         return self.asked is not None and now - self.asked < self._patience * _CURRENT_FOR
 
     @property

@@ -254,6 +254,7 @@ class Collector:
         """Take the peer into account from the next step on."""
         self.pair = pair
         self.outbox.peer_view = pair.view
+        pair.publish(self.store, self.config, self.outbox)  # so that no answer says "nothing sent"
         # What was wrong with the pair before a restart stands until the peer has been asked.
         for alert in self.store.state().open_alerts(pipeline.RULE.name):
             if alert.subject.startswith("pair "):

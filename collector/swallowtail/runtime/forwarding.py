@@ -1,5 +1,6 @@
 """Forwards stored events as OTLP logs. The cursor moves only after the receiver's answer."""
 
+import hashlib
 import secrets
 import threading
 from collections.abc import Iterator
@@ -182,14 +183,23 @@ def _cursor(state: State) -> ForwardingCursor:
 
 
 def _parcel(event: Event, origin: str, config: Config, redaction: str) -> Parcel:
-    # After a restore, ids are used again for other events. Those must not replace the first ones.
-    place = f"{event.feed} {event.source} {event.line or event.time}"
     labels = {"swallowtail.owner": config.registry.owner_of(event.tag)}
     domain = config.registry.domain_of(event.tag)
     if domain:
         labels["swallowtail.domain"] = domain
-    uid = f"{origin}-{event.id}-{crc32(place.encode()):08x}"
+    uid = _uid(event, origin, config)
     return Parcel(uid, event_codec.microseconds(event.received), event, labels, redaction)
+
+
+def _uid(event: Event, origin: str, config: Config) -> str:
+    pair = config.settings.pair
+    if pair and event.feed.startswith("ship:") and event.line:
+        # Both collectors have this line from one spool, and a receiver can then keep it once.
+        line = [event.feed, event.source, event.line, event.time, event.message]
+        return f"{pair.id}-{hashlib.sha256(json.encode(line)).hexdigest()[:32]}"
+    # After a restore, ids are used again for other events. Those must not replace the first ones.
+    place = f"{event.feed} {event.source} {event.line or event.time}"
+    return f"{origin}-{event.id}-{crc32(place.encode()):08x}"
 
 
 @contextmanager

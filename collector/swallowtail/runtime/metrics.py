@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from swallowtail.common.errors import StoreError
 from swallowtail.model import container_paths
+from swallowtail.model.pair import PairOut
 from swallowtail.model.reading import Flaw, Ledger
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.metric_series import Deployment, EventSeries
@@ -54,6 +55,9 @@ METRICS = (
     Metric("otlp.refusals", "counter", "", ("reason",), "Times that a sender was turned away."),
     Metric("otlp.queue", "gauge", "", (), "Records that are waiting to be stored."),
     Metric("forward.backlog", "gauge", "", (), "Events that are not yet forwarded."),
+    Metric("pair.peer_ok", "gauge", "", ("role",), "1 while the other of the pair is well."),
+    Metric("pair.sending", "gauge", "", ("role",), "1 on the primary, and after a takeover."),
+    Metric("pair.held", "gauge", "", ("role",), "Notifications that wait for the other collector."),
     Metric("store.size", "gauge", "By", (), "The size of the store on disk."),
 )
 Labels = tuple[str, ...]
@@ -116,6 +120,7 @@ class Metrics:
             },
             "otlp.refusals": {(reason,): n for reason, n in self._refusals.totals.items()},
             "otlp.queue": {(): self._otlp_source.queue.records},
+            **_of_pair(about.pair),
         }
 
     def _of_events(self, rows: Rows) -> Samples:
@@ -174,6 +179,13 @@ class Metrics:
             "forward.backlog": backlog,
             "store.size": {(): self._collector.store.size()},
         }
+
+
+def _of_pair(pair: PairOut | None) -> Samples:
+    if pair is None:
+        return {}
+    values = {"peer_ok": int(pair.peer_ok), "sending": int(pair.sending), "held": pair.held}
+    return {f"pair.{name}": {(pair.role,): value} for name, value in values.items()}
 
 
 def _service_of(ledger: Ledger) -> str | None:

@@ -77,8 +77,9 @@ def has_queued(standing: Standing, claim: Claim, receiver: str, *, is_pager: boo
         # Once it is acknowledged or over, nobody else needs to hear that it fired.
         is_reached = standing.state != "firing" or receiver in standing.receivers
         return is_reached and has_announced(standing, claim)
-    if standing.state != "firing":  # a repeat that waited here while it was dealt with there
-        return _is_as_late(told.stamp, claim.stamp) and standing.last_seen >= claim.last_seen
+    if standing.state != "firing":  # a repeat is needless only if a person has dealt with it there
+        has_seen = _is_as_late(told.stamp, claim.stamp) and standing.last_seen >= claim.last_seen
+        return has_seen and bool(standing.changed_by)
     if receiver not in standing.receivers:
         return False
     if claim.reason == "escalation":
@@ -97,7 +98,9 @@ def has_announced(standing: Standing, claim: Claim) -> bool:
         return shares_onset(standing, claim.onset)
     # It is over there. That settles only the failures that were counted before it ended.
     onset = claim.onset
-    if standing.last_seen < claim.last_seen or not (standing.changed_by or onset.seen):
+    # One that ended by itself says nothing of a condition that lasts here, or before its all-clear.
+    is_closed = standing.changed_by or (onset.seen and not standing.receivers)
+    if standing.last_seen < claim.last_seen or not is_closed:
         return False
     is_behind = onset.counted is None or standing.count > onset.counted
     return is_behind or _is_announced_since(told, onset)

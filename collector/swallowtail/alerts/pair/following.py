@@ -71,6 +71,11 @@ def take_names(state: State, alert: Alert, standing: Standing) -> None:
     alert.pairing = pairing_of(alert)
     alert.pairing.told = standing.told
     alert.labels = standing.labels
+    if alert.told:  # when the peer turns a page, it does so for the whole incident
+        for member in state.incident(alert):
+            if member.told and member.page == alert.page and member is not alert:
+                member.page = standing.page
+                state.alerts.put(member)
     alert.page = standing.page
     # The issues of one message share a page, which must stay open until all of them have ended.
     others = [each for each in state.alerts.of_page(standing.page) if each is not alert]

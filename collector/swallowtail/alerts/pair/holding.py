@@ -54,7 +54,9 @@ class HeldNotices:
 def look_at_changed(context: Context, peer: PeerView) -> None:
     """Have the dispatcher look at the alerts of which the peer has new word."""
     state = context.state
-    if not state.alerts:
+    if len(peer.changed) >= len(state.alerts):  # as at a start, when most of them are long over
+        if peer.changed:
+            state.alerts.touched.update(state.alerts.rows)
         return
     for standing in peer.changed:
         alert = shared_names.find(state, standing.names, standing.last_seen)
