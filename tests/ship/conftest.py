@@ -1,11 +1,9 @@
 import os
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
-import threading
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
@@ -16,6 +14,7 @@ from tests.support.commands import call
 from tests.support.otlp import served
 from tests.support.processes import COMMAND
 from tests.support.servers import Inbox
+from tests.support.wire import Wire
 from tests.support.world import World
 
 LOG = ("logs/app.log",)
@@ -118,62 +117,6 @@ class Journal:
 
     def vacuum(self, file="first"):
         (self._folder / f"{file}.journal").unlink()
-
-
-class Wire:
-    """A TCP relay to a port on loopback, which can be cut, or can lose the answers to posts."""
-
-    def __init__(self):
-        self.target = None  # a port; None is a cut
-        self.deaf = False
-        self.lost = 0  # answers
-        self._listening = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self._listening.getsockname()[1]}"
-        self._open = []
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def cut(self):
-        self.target = None
-        while self._open:
-            _hang_up(self._open.pop())
-
-    def close(self):
-        _hang_up(self._listening)
-        self.cut()
-
-    def _accept(self):
-        with suppress(OSError):  # domain: info - the relay has been closed
-            while True:
-                near = self._listening.accept()[0]
-                try:
-                    far = (
-                        socket.create_connection(("127.0.0.1", self.target))
-                        if self.target
-                        else None
-                    )
-                except OSError:  # domain: info - the collector is down
-                    far = None
-                if far is None:
-                    _hang_up(near)
-                    continue
-                self._open += [near, far]
-                for ends in ((near, far, False), (far, near, True)):
-                    threading.Thread(target=self._copy, args=ends, daemon=True).start()
-
-    def _copy(self, source, sink, is_answer):
-        with suppress(OSError):  # domain: info - either end may be killed
-            while data := source.recv(1 << 16):
-                if is_answer and self.deaf and b"swallowtail-briefing" in data.lower():
-                    self.lost += 1
-                    break
-                sink.sendall(data)
-        _hang_up(source)
-        _hang_up(sink)
-
-
-def _hang_up(connection):
-    with connection, suppress(OSError):  # domain: info - it is closed already
-        connection.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.soak import pair
 from tests.soak.campaign import Campaign
 from tests.soak.losses import LossCampaign
 from tests.soak.rollouts import play
@@ -68,6 +69,14 @@ def rollouts(pods, seed):
             print(f"After rollout {number}: {state}")
 
 
+def takeovers(faults, seed):
+    """Faults that a pair must page through."""
+    folder = Path(tempfile.mkdtemp())
+    print(f"Working in {folder}, which is kept if this fails.", flush=True)
+    pair.run(folder, faults, seed)
+    shutil.rmtree(folder)
+
+
 def steady(seconds, seed):
     """One long life under the same load, to see whether anything grows."""
     with running(Campaign, seed) as campaign:
@@ -99,11 +108,12 @@ def main():
     parser.add_argument("--kills", type=int, default=200, help="among faults that cost nothing")
     parser.add_argument("--losses", type=int, default=60, help="kills among those that destroy")
     parser.add_argument("--pods", type=int, default=200, help="that are rolled three times")
+    parser.add_argument("--pair", type=int, default=100, help="kills, freezes and cuts of a pair")
     parser.add_argument("--steady", type=int, default=3600, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    sizes = (options.kills, options.losses, options.pods, options.steady)
-    for run, size in zip((crashes, losses, rollouts, steady), sizes, strict=True):
+    sizes = (options.kills, options.losses, options.pods, options.pair, options.steady)
+    for run, size in zip((crashes, losses, rollouts, takeovers, steady), sizes, strict=True):
         if size:
             run(size, options.seed)
 
