@@ -59,7 +59,8 @@ CREATE TABLE alerts (
     "awaits_trace" BOOLEAN,
     "issue" VARCHAR,
     "issue_change" VARCHAR,
-    "pairing" JSON
+    "pairing" JSON,
+    "in_pair" JSON
 );
 
 CREATE TABLE cursors (
@@ -237,7 +238,9 @@ CREATE TABLE issues (
     "requests" VARCHAR[],
     "is_remnant" BOOLEAN,
     "counted_from" TIMESTAMP,
-    "slots" VARCHAR[]
+    "slots" VARCHAR[],
+    "number" BIGINT,
+    "decisions" JSON
 );
 
 CREATE TABLE ledgers (
@@ -299,10 +302,22 @@ CREATE TABLE outbox (
     "claims" JSON
 );
 
+CREATE TABLE owed_actions (
+    "id" VARCHAR,
+    "position" BIGINT,
+    "since" TIMESTAMP,
+    "action" JSON
+);
+
 CREATE TABLE owners (
     "id" VARCHAR,
     "sent" JSON,
     "sent_critical" JSON
+);
+
+CREATE TABLE peer_names (
+    "id" VARCHAR,
+    "subject" JSON
 );
 
 CREATE TABLE receipts (
@@ -312,6 +327,11 @@ CREATE TABLE receipts (
     "revision" BIGINT,
     "failed_as" VARCHAR,
     "mention" VARCHAR
+);
+
+CREATE TABLE received_actions (
+    "id" VARCHAR,
+    "time" TIMESTAMP
 );
 
 CREATE TABLE retries (
@@ -411,6 +431,13 @@ CREATE TABLE timeline (
 CREATE TABLE upgrade (
     "step" VARCHAR,
     "through" BIGINT
+);
+
+CREATE TABLE waiting_actions (
+    "id" VARCHAR,
+    "position" BIGINT,
+    "since" TIMESTAMP,
+    "action" JSON
 );
 
 CREATE TABLE windows (

@@ -24,6 +24,8 @@ from swallowtail.model.issues import Sighting
 from swallowtail.model.pair import PeerView
 from swallowtail.rules.context import Context
 from swallowtail.rules.evidence.health import ProcessFacts
+from swallowtail.sharing import standing
+from swallowtail.sharing.inbox import Inbox
 from swallowtail.storage import forgetting
 from swallowtail.storage.recovery import rereading
 from swallowtail.storage.upgrade import recognition
@@ -85,6 +87,10 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
             gather_evidence(tx.state, batch, now)
             tx.state.set_mark("batch", work.id)
 
+        inbox = Inbox(context, tx.reading) if tx.state.is_paired else None
+        if inbox and assignment:
+            assignment.opened.difference_update(inbox.follow_issues(assignment.opened))
+
         # Run the rules, which open, change and end alerts.
         if batch:
             # Events that are read again after a loss must not alert a second time.
@@ -102,6 +108,9 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
             evaluate.on_interval(context)
         if work.trend_findings or (work.interval and not work.trends_are_aside):
             evaluate.on_trends(context, work.trend_findings)
+        if inbox:
+            inbox.follow_alerts()
+            standing.follow_alerts(tx.state, now)
 
         # Decide who is told, and put their notices in the outbox.
         if work.peer_view:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from swallowtail.alerts import lifecycle
+from swallowtail.alerts import lifecycle, pair_refs
 from swallowtail.alerts.lifecycle import TargetState
 from swallowtail.common.errors import NotFoundError
+from swallowtail.model import shared_ids
 from swallowtail.model.alerts import Alert
 from swallowtail.model.state import State
 
-_REF = re.compile(r"(?P<id>A\d+)-(?P<key>[0-9A-F]+)-(?P<version>\d{1,18})")
+_REF = re.compile(rf"(?P<id>A{shared_ids.ANY})-(?P<key>[0-9A-F]+)-(?P<version>\d{{1,18}})")
 _REMEMBERED_REQUESTS = 10
 
 
@@ -49,6 +50,9 @@ def look_up(state: State, name: str) -> ShownAlert:
         raise NotFoundError(f'There is no alert "{name}". `swallowtail alerts` lists them.')
     if ref is None:
         return ShownAlert(alert, _last_shown(state, alert))
+    if state.is_paired:
+        version = pair_refs.version_shown(state, alert, ref["key"], int(ref["version"]))
+        return ShownAlert(alert, version)
     if ref["key"] != alert.key.upper():
         raise NotFoundError(
             f'"{name}" is from before the store was restored or replaced, and {id} may not be what '

@@ -4,6 +4,8 @@ import hashlib
 import socket
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from swallowtail.alerts.news import MAX_NAMES, sentences
 from swallowtail.config import Config
 from swallowtail.config.rules import CustomRule
@@ -28,6 +30,14 @@ def dashboard_link(config: Config, path: str) -> str:
     if not url:
         return ""
     return url + path
+
+
+def with_peer_link(view: AlertReport, peer_dashboard: str | None) -> AlertReport:
+    """Add the address of the alert's page at the peer, for when this collector does not answer."""
+    page = view.url.rpartition("/")[2]
+    if not (peer_dashboard and page) or view.url == f"{peer_dashboard}/{page}":
+        return view
+    return replace(view, peer_url=f"{peer_dashboard}/{page}")
 
 
 def installation_id(config: Config) -> str:
@@ -106,12 +116,13 @@ def _page_of(alert: Alert) -> str:
     """Return the page on which a person deals with the alert."""
     if alert.issue_change:
         return _issue_page(alert)
-    return f"/alerts?id={alert.id}"
+    return f"/alerts?id={alert.shared_id}"
 
 
 def _issue_page(alert: Alert) -> str:
-    if alert.issue:
-        return f"/issues?id={alert.issue}"
+    id = (alert.in_pair and alert.in_pair.issue) or alert.issue
+    if id:
+        return f"/issues?id={id}"
     return "/issues"
 
 

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from swallowtail.alerts import escalation, news, recipients
-from swallowtail.alerts.alert_views import alert_view, alertmanager_labels
+from swallowtail.alerts.alert_views import alert_view, alertmanager_labels, with_peer_link
 from swallowtail.alerts.pair.sending import PairedMessage
 from swallowtail.model.alerts import ANNOUNCEMENTS, STATE_CHANGES, Alert, News, Reason
 from swallowtail.model.notices import AlertReport, Delivery, Notice
 from swallowtail.model.pair import Claim
+from swallowtail.model.peer_actions import PEER_DASHBOARD
 from swallowtail.model.state import State
 from swallowtail.rules.context import Context
 
@@ -48,6 +49,8 @@ def enqueue_message(context: Context, owner: str, due: list[DueAlert], *, catch_
         view = _tell(context, routed, paired)
         if position >= _MAX_TRACEBACKS:
             view.traceback = None
+        if view.id in (paired.claims if paired else ()):  # the peer has this alert too
+            view = with_peer_link(view, context.state.mark(PEER_DASHBOARD))
         views[view.id] = view
         for receiver in routed.receivers:
             by_receiver[receiver].append(routed.alert)

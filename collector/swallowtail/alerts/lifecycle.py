@@ -4,7 +4,7 @@ import secrets
 from datetime import datetime
 from typing import Literal
 
-from swallowtail.alerts import news, silencing
+from swallowtail.alerts import news, pair_refs, silencing
 from swallowtail.alerts.news import NOT_NOTIFIED, REWOUND
 from swallowtail.alerts.pair import onsets
 from swallowtail.classify.origins import find_origin
@@ -31,6 +31,7 @@ def fire(context: Context, signal: Signal) -> Alert | None:
         return None
     alert = state.alert(signal.rule, signal.subject, signal.environment)
     severity = signal.severity or settings.severity
+    version = alert.version if alert else None
     is_paired = context.config.settings.pair is not None
     if alert is None:
         alert = _new_alert(state, signal, context.now)
@@ -55,6 +56,10 @@ def fire(context: Context, signal: Signal) -> Alert | None:
     alert.unheard_hosts = news.still_unheard(context, alert, signal)
     _absorb(alert, signal, context.now)
     alert.owner = signal.owner or _owner_by_tag(context, alert)
+    if state.is_paired:
+        pair_refs.follow(state, alert, context.now, has_news=alert.version != version)
+    else:
+        alert.in_pair = None  # its ref must hold the only id that a lone collector knows it by
     return state.alerts.put(alert)
 
 
@@ -92,6 +97,8 @@ def _take_news(
     context: Context, alert: Alert, signal: Signal, severity: Severity, detected: news.DetectedNews
 ) -> None:
     """Record news on a known alert, and make a notice of it due."""
+    if context.state.is_paired and (detected.news.causes or not alert.is_open):
+        pair_refs.date_news(context.state, alert, signal.first_seen, context.now)
     was_untold = alert.is_untold
     if was_untold and alert.news:
         alert.news = news.merged(alert.news, detected.news)
@@ -102,6 +109,8 @@ def _take_news(
         reason: Reason = "regression"
         if not alert.is_open:
             _reset_for_regression(alert, signal)
+            if alert.in_pair and signal.issue_change == "new":
+                reason = "first"  # its id was once that of a record's head, which then grew
         elif not alert.told:
             reason = "first"
         _open(context, alert, signal, severity, reason)
@@ -122,6 +131,7 @@ def fire_again(context: Context, alert: Alert, why: str) -> None:
     alert.rung = 0
     alert.set_due("regression", context.now)
     _advance_version(context.state, alert)
+    pair_refs.renew_key(context.state, alert, context.now)
     context.state.note(alert, context.now, "fired again", why)
 
 
@@ -157,6 +167,9 @@ def _new_alert(state: State, signal: Signal, now: datetime) -> Alert:
         opened_at=now,
         last_arrival=now,
     )
+    if state.is_paired:
+        alert.issue = signal.issue
+        alert.id = pair_refs.new_id(state, alert)
     if not catalog.rule_named(signal.rule).about_specimen:
         start_incident(state, alert, alert.id)
         return alert

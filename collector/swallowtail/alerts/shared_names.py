@@ -9,6 +9,7 @@ from datetime import datetime
 
 import msgspec
 
+from swallowtail.model import shared_ids
 from swallowtail.model.alerts import Alert, Specimen
 from swallowtail.model.issues import Issue
 from swallowtail.model.pair import SharedName
@@ -19,7 +20,7 @@ _ISSUE = "issue "  # with a fingerprint, the shared subject of an alert about an
 _SPECIMEN = "specimen "
 _MORE_ISSUES = "more issues "
 _MOST_FINGERPRINTS = 20
-_ISSUE_ID = re.compile(r"I\d+")
+_ISSUE_ID = re.compile(f"I{shared_ids.ANY}")
 _OF_A_SENDER = re.compile(r"(\w+ )?(ship|otlp):")  # as in "gap ship:web-1 /var/log/app.log"
 
 

@@ -45,6 +45,15 @@ def is_silenced_by_service(state: State, alert: Alert, now: datetime) -> bool:
     return any("service" in each.matchers and each.covers(alert, now) for each in state.silences)
 
 
+def note_covered(
+    state: State, silence: Silence, now: datetime, entry_type: str, text: str, by: str | None
+) -> None:
+    """Add an entry to the timeline of each open alert that the silence covers."""
+    for alert in state.open_alerts():
+        if silence.covers(alert, now):
+            state.note(alert, now, entry_type, text, by)
+
+
 def end(state: State, silence: Silence, now: datetime) -> None:
     """End the silence before its time."""
     silence.ends = now

@@ -20,6 +20,7 @@ from swallowtail.model import calls
 from swallowtail.model.alerts import MATCHER_KEYS, SEVERITY_RANK, Silence
 from swallowtail.model.notices import AlertReport
 from swallowtail.model.outputs import JobOut
+from swallowtail.model.shared_ids import random_id
 from swallowtail.model.state import State
 from swallowtail.store import alert_queries
 
@@ -139,9 +140,11 @@ def silence(backend: Backend, params: SilenceParams) -> Silence:
             if _is_repeat(existing, wanted):
                 return existing
         wanted.id = f"M{state.next_number('silence')}"
+        if state.is_paired:
+            wanted.id = random_id("M")
         state.silences.put(wanted)
         text = f"Silence {wanted.id}: {wanted.reason}"
-        _note_covered(state, wanted, now, "silenced", text, wanted.by)
+        silencing.note_covered(state, wanted, now, "silenced", text, wanted.by)
     return wanted
 
 
@@ -197,15 +200,6 @@ def _is_repeat(old: Silence, new: Silence) -> bool:
     )
 
 
-def _note_covered(
-    state: State, silence: Silence, now: datetime, entry_type: str, text: str, by: str
-) -> None:
-    """Add an entry to the timeline of each open alert that the silence covers."""
-    for alert in state.open_alerts():
-        if silence.covers(alert, now):
-            state.note(alert, now, entry_type, text, by)
-
-
 @call(calls.END_SILENCE)
 def end_silence(backend: Backend, params: EndSilenceParams) -> Silence:
     """End one silence. One that has ended already is returned as it is."""
@@ -214,7 +208,8 @@ def end_silence(backend: Backend, params: EndSilenceParams) -> Silence:
     with changing_state(backend) as state:
         found = state.silences.get(id)
         if found and now < found.ends:
-            _note_covered(state, found, now, "unsilenced", f"Ended silence {id}.", params.by)
+            text = f"Ended silence {id}."
+            silencing.note_covered(state, found, now, "unsilenced", text, params.by)
             silencing.end(state, found, now)
     return found or _ended_silence(backend, id)
 

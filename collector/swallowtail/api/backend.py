@@ -15,6 +15,7 @@ from swallowtail.common.errors import NotFoundError, UsageError
 from swallowtail.config import Config
 from swallowtail.model.answers.archive import Provenance
 from swallowtail.model.outputs import CollectorOut, JobOut
+from swallowtail.sharing.names import with_own_ids
 from swallowtail.store.database import Store
 
 
@@ -30,6 +31,8 @@ class LiveCollector(Protocol):
     def unchanged_settings_file(self) -> Path | None: ...
 
     def wake(self) -> None: ...
+
+    pass_on_actions: Callable[[], None]  # to the other collector of a pair
 
     def submit(self, paths: list[str], pipes: list[str], *, notify: bool) -> JobOut: ...
 
@@ -62,6 +65,8 @@ class Backend:
         handler = CALLS.get(name)
         if handler is None:
             raise NotFoundError(f'There is no call "{name}".')
+        if self.config.settings.pair and not self.is_archive:
+            params = with_own_ids(self.store, params, acts=handler.changes)
         try:
             checked = msgspec.convert(params, handler.params, strict=False)
         except msgspec.ValidationError as error:

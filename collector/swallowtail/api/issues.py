@@ -67,7 +67,7 @@ def issues(backend: Backend, params: IssueListParams) -> IssueList:
     page = [issue_out(config, each.issue) for each in found[: params.limit]]
     if len(found) == len(page):
         return IssueList(page, next=None)
-    given += [int(each.id[1:], 16 if is_archived(each.id) else 10) for each in page]
+    given += [each.issue.ordinal for each in found[: params.limit]]
     return IssueList(page, next=issue_pages.token_of(given))
 
 
@@ -138,6 +138,7 @@ def _event_out(config: Config, event: Event | None) -> EventOut | None:
 
 def issue_out(config: Config, issue: Issue) -> IssueOut:
     """Return an issue as users see it. It must be whole, and in its present state."""
+    is_paired = config.settings.pair is not None
     return IssueOut(
         id=issue.id,
         title=issue.title,
@@ -158,7 +159,7 @@ def issue_out(config: Config, issue: Issue) -> IssueOut:
         owners=owners_of(config, issue),
         muted_until=issue.mute.until if issue.mute and issue.state == "muted" else None,
         seen=issue.seen_at is not None,
-        ref=issue.id if is_archived(issue.id) else ref_of(issue),
+        ref=issue.id if is_archived(issue.id) else ref_of(issue, in_pair=is_paired),
     )
 
 

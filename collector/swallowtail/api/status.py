@@ -15,6 +15,7 @@ from swallowtail.model.outputs import CollectorOut, GapOut, SourceOut, Status, f
 from swallowtail.model.reading import Gap, Ledger
 from swallowtail.model.recognition import unrecognised
 from swallowtail.rules import pipeline, source_silent
+from swallowtail.sharing import progress
 from swallowtail.store import alert_queries, health_queries, queries
 from swallowtail.store.rows import Rows
 
@@ -38,6 +39,8 @@ def status(backend: Backend, params: Params) -> Status:
     with backend.store.reader() as rows:
         sources, assessment = judged_sources(backend, rows)
         assessment.findings += _store_damage(rows)
+        pair_actions = progress.totals(rows) if backend.config.settings.pair else None
+        assessment.findings += progress.findings(pair_actions, now)
         outbox = alert_queries.outbox_totals(rows)
         owed = alert_queries.owed_deliveries(rows)
         failing = health_queries.failing_deliveries(rows)
@@ -55,6 +58,7 @@ def status(backend: Backend, params: Params) -> Status:
         store=store,
         outbox=outbox,
         deliveries=owed,
+        pair_actions=pair_actions,
         sources=sources,
     )
 

@@ -195,7 +195,7 @@ def merge(backend: Backend, params: MergeParams) -> TriageOut:
         if len(issues) == 1:
             return TriageOut(unchanged=[_shown(backend, state, issues[0])])
         if not params.into:
-            issues.sort(key=lambda issue: int(issue.id.removeprefix("I")))
+            issues.sort(key=lambda issue: issue.ordinal)
         survivor = life.merge(state, issues, action)
         follow_issues(state, issues, action.by, action.now)
         claim_issues(state, backend.config.registry, action.now)

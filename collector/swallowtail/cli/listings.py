@@ -248,6 +248,9 @@ def _status_lines(status: Status) -> Iterator[tuple[str, str]]:
     yield "store", f"{store.events:,} events, {store.bytes / 1e6:,.1f} MB, {store.path}"
     outbox = msgspec.structs.asdict(status.outbox)
     yield "outbox", ", ".join(f"{count:,} {state}" for state, count in outbox.items())
+    actions = status.pair_actions
+    if actions:
+        yield "actions", f"{actions.owed:,} owed to the peer, {actions.waiting:,} waiting here"
 
     for source in status.sources:
         if source.error and not source.health:  # the others are among the problems

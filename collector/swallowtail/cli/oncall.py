@@ -83,8 +83,11 @@ def _respond(
         alerts = access.ask(action, ids=ids, by=person(by), note=reason)
         answered = {alert.id for alert in alerts}
         for id in dict.fromkeys(name.upper().partition("-")[0] for name in ids):
-            if id not in answered:
-                say(f"{id} is {access.ask(calls.ALERT, id=id).alert.state} already.")
+            if id in answered:
+                continue
+            named = access.ask(calls.ALERT, id=id).alert  # in a pair, it may have another id too
+            if named.id not in answered:
+                say(f"{id} is {named.state} already.")
         if alerts:
             tell_pagers(access, config)
 

@@ -75,6 +75,11 @@ class Assignment:
         last = self._rows.events(last_rows)
         self._latest.extend(last[row] for row in last_rows)
 
+    @property
+    def opened(self) -> set[str]:
+        """The ids of the issues that are new. One that is taken out is judged like any other."""
+        return self._opened
+
     def count_failures(self, news: Batch) -> list[Sighting]:
         """Add the failures to their issues, and return what `news`, a part of the batch, shows."""
         tally = Tally(self._state, self._opened, self._now)

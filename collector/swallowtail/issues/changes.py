@@ -66,6 +66,10 @@ def _outlive_resolution(issue: Issue, group: FailureGroup) -> bool:
     resolution = issue.resolution
     if resolution is None:
         return True
+    counted = resolution.counted
+    is_behind_peer = counted and issue.count + group.count <= counted.count
+    if counted and is_behind_peer and group.last_seen <= counted.last_seen:
+        return False  # the person had seen these on the peer, whatever their stamps say
     if resolution.versions is None:
         return _may_follow(group.last_seen, resolution.at)
     return any(_is_unexpected(release, resolution) for release in group.releases())

@@ -42,6 +42,8 @@ def issue_opened_by(issues: IssueTable, head: Event) -> Issue | None:
     issue = issues.get(head.issue)
     if issue is None or head.fingerprint not in issue.fingerprints:
         return None
+    if issue.number:
+        return None  # its id stands for its fingerprint on the other collector of a pair too
     provisional = issue.provisional
     if provisional and provisional.before is None and head.id in provisional.events:
         return issue
@@ -90,7 +92,9 @@ def remember_parts(issues: IssueTable, heads: list[str], whole: Event) -> None:
 
 
 def is_empty(issues: IssueTable, issue: Issue) -> bool:
-    """Return whether the issue has no failure, and no merge that needs it."""
+    """Return whether the issue has no failure, and no merge or decision that needs it."""
+    if issue.decisions:
+        return False
     return issue.count == 0 and not issue.merged_into and not issues.members(issue)
 
 

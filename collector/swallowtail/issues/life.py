@@ -167,13 +167,13 @@ def unmerge(state: State, issue: Issue, action: IssueAction) -> list[Issue]:
         return []
     for member in leaving:
         table.set_survivor(member, None)
-        _catch_up_with_failures(state, member, action.now)
+        catch_up_with_failures(state, member, action.now)
         _record(state, member, action._replace(note=None), "unmerged", f"Left {survivor.id}.")
     _record(state, survivor, action, "unmerged", f"Parted from {_ids(leaving)}.")
     return leaving
 
 
-def _catch_up_with_failures(state: State, issue: Issue, now: datetime) -> None:
+def catch_up_with_failures(state: State, issue: Issue, now: datetime) -> None:
     """Reopen an issue that was resolved before its merge, and has failed under its survivor."""
     resolution = issue.resolution
     if issue.state != "resolved" or resolution is None or resolution.versions:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from swallowtail.common.text import shorten
 from swallowtail.issues.grouping import title_of
+from swallowtail.issues.ids import id_in_pair
 from swallowtail.model.events import Event
 from swallowtail.model.issues import OVERFLOW, Issue
 from swallowtail.model.sites import decode_place
@@ -26,6 +27,9 @@ def new_issue(state: State, event: Event, now: datetime) -> Issue:
         last_seen=event.time,
         opened_at=now,
     )
+    if state.is_paired:
+        issue.number = issue.ordinal
+        issue.id = id_in_pair(state, event.fingerprint)
     describe(issue, event)
     state.issues.note(issue, now, "opened", "It failed for the first time.")
     return issue

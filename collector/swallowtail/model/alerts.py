@@ -9,6 +9,8 @@ from msgspec import Struct, field
 from swallowtail.model.events import Origin
 from swallowtail.model.occurrences import Occurrence
 from swallowtail.model.pair import Pairing
+from swallowtail.model.shared_ids import derived_id, is_shared
+from swallowtail.model.shown import AlertInPair
 
 Severity = Literal["info", "warning", "critical"]
 AlertState = Literal["firing", "acknowledged", "resolved"]
@@ -114,6 +116,7 @@ class Alert(Struct, kw_only=True):
     page: str = ""  # its incident's name at PagerDuty, which no other incident ever has
     labels: dict[str, str] = field(default_factory=dict)  # its name at Alertmanager
     requests: list[str] = field(default_factory=list)  # the tokens of its last few notes
+    in_pair: AlertInPair | None = None  # for its ref, and for the actions of the peer's users
     pairing: Pairing | None = None  # None outside a pair
 
     @property
@@ -132,7 +135,12 @@ class Alert(Struct, kw_only=True):
     @property
     def ref(self) -> str:
         """Return its name in a message or on a page, which also says what version was shown."""
-        return f"{self.id}-{self.key}-{self.version}"
+        return f"{self.shared_id}-{self.key}-{self.version}"
+
+    @property
+    def shared_id(self) -> str:
+        """Return the id that also means this alert on the other collector of a pair."""
+        return self.in_pair.id if self.in_pair else self.id
 
     def set_due(self, reason: Reason | None, since: datetime | None = None) -> None:
         """Record what the owner has yet to hear, or with None that there is nothing."""
@@ -175,6 +183,14 @@ class Specimen(Struct, kw_only=True):
     services: list[str] = field(default_factory=list)
     environment: str | None = None
     repeat: bool = False  # it follows another of its family
+
+    @property
+    def shared_id(self) -> str:
+        """Return the id that a pair gives this episode."""
+        if is_shared(self.id):
+            return self.id
+        place = (self.engine, self.host, self.database, self.environment)
+        return derived_id("S", *place, int(self.first_seen.timestamp()) // 60)
 
 
 class FailureRun(Struct, kw_only=True):

@@ -189,6 +189,9 @@ class IssueTable(TrackedTable[Issue]):
         """Return the id of the issue that holds the fingerprint, without loading that issue."""
         return self._owners().of_fingerprints.get(fingerprint)
 
+    def fingerprints(self) -> set[str]:
+        return set(self._owners().of_fingerprints)
+
     def unknown(self, fingerprints: Iterable[str]) -> list[str]:
         """Return those that no issue holds, either as its own or as a head."""
         owners = self._owners()

@@ -33,12 +33,20 @@ def is_archived(id: str) -> bool:
     return _ARCHIVED_ID.fullmatch(id) is not None
 
 
-class Resolution(Struct):
+class Counted(Struct):
+    """The failures that the other collector of a pair had counted when it resolved an issue."""
+
+    count: int
+    last_seen: datetime
+
+
+class Resolution(Struct, omit_defaults=True):
     """When an issue was resolved, and which failures are still expected of it."""
 
     at: datetime
     # For "in the next release": the versions that each service had been seen to run.
     versions: dict[str, list[str]] | None = None
+    counted: Counted | None = None
 
 
 class Worsening(Struct):
@@ -82,6 +90,14 @@ class Provisional(Struct):
     was_news: bool = False  # whether they gave a sighting with a change
 
 
+class Decisions(Struct):
+    """In a pair, what settles which of two people's decisions about an issue stands."""
+
+    # For each of "state", "assignee", "link" and "merge", a text that is greater for a later one.
+    stamps: dict[str, str] = field(default_factory=dict)
+    merged_into: str | None = None  # as it was decided, although that one may be merged too
+
+
 class Issue(Struct, kw_only=True):
     """One thing that is wrong, however often it happens."""
 
@@ -121,6 +137,13 @@ class Issue(Struct, kw_only=True):
     mute: Mute | None = None
     provisional: Provisional | None = None
     requests: list[str] = field(default_factory=list)  # the latest that have changed it
+    number: int | None = None  # in the order of opening, where a pair's id does not say that
+    decisions: Decisions | None = None
+
+    @property
+    def ordinal(self) -> int:
+        """Return a number that no other issue has, and that is greater for a younger one."""
+        return self.number or int(self.id[1:], 16 if is_archived(self.id) else 10)
 
     def state_at(self, now: datetime) -> IssueState:
         """Return its state. A mute that has run out stays stored until the next failure."""

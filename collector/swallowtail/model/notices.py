@@ -44,6 +44,7 @@ class AlertReport(Struct, kw_only=True):
     node: str | None = None
     issue: str | None = None  # the issue that it is about, or else the sample's
     issue_url: str = ""
+    peer_url: str = ""  # in a pair's notice, `url` on the other collector's dashboard
     issue_change: IssueNews | None = None  # what an alert of `new-issue` announces
     runbook: str | None = None
     specimen: str | None = None

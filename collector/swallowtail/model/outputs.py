@@ -259,6 +259,15 @@ class OutboxOut(Struct, kw_only=True):
     abandoned: int
 
 
+class PairActionsOut(Struct, kw_only=True):
+    """People's actions that have not taken effect on both collectors of a pair."""
+
+    owed: int  # made here, and not yet stored by the peer
+    owed_since: datetime | None
+    waiting: int  # made on the peer, on something that has not arrived here
+    dropped: int  # there was no room for them; the peer will be told only how things stand
+
+
 class Status(Struct, kw_only=True):
     """`status --json`."""
 
@@ -272,6 +281,7 @@ class Status(Struct, kw_only=True):
     outbox: OutboxOut
     deliveries: list[DeliveryOut]  # those still owed
     sources: list[SourceOut]
+    pair_actions: PairActionsOut | None = None  # null outside a pair
 
     @property
     def unrecognised(self) -> list[UnrecognisedOut]:

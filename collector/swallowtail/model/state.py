@@ -23,6 +23,8 @@ from swallowtail.model.environments import KnownEnvironment
 from swallowtail.model.evidence import LogEvidence
 from swallowtail.model.issue_table import IssueTable
 from swallowtail.model.outbox import DeliveryTable
+from swallowtail.model.peer_actions import PAIRED, HeldAction
+from swallowtail.model.peer_names import PeerNames
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.tracked_table import TrackedTable
 
@@ -54,6 +56,9 @@ class State:
     sources: TrackedTable[SourceState] = field(default_factory=TrackedTable)
     gaps: TrackedTable[Gap] = field(default_factory=TrackedTable)
     environments: TrackedTable[KnownEnvironment] = field(default_factory=TrackedTable)
+    owed_actions: TrackedTable[HeldAction] = field(default_factory=TrackedTable)  # oldest first
+    waiting_actions: TrackedTable[HeldAction] = field(default_factory=TrackedTable)
+    peer_names: PeerNames = field(default_factory=PeerNames)
     marks: TrackedTable[Mark] = field(default_factory=TrackedTable)
     entries: list[TimelineEntry] = field(default_factory=list)  # new lines of timelines
     health_checked_at: datetime | None = None  # not saved, so a new process checks at once
@@ -62,6 +67,10 @@ class State:
     def __post_init__(self) -> None:
         self._derived: dict[object, object] = {}
         self.issues.next_entry = lambda: self.next_number("entry")
+
+    @property
+    def is_paired(self) -> bool:
+        return PAIRED in self.marks.rows
 
     def derived(self, build: Callable[["State"], D]) -> D:
         """Return an index over this state. It is built at first use, and never saved."""
@@ -104,6 +113,11 @@ class State:
         number = int(self.mark(name) or 0) + 1
         self.set_mark(name, number)
         return number
+
+    def reserve(self, name: str, id: str) -> None:
+        """Keep a counter from giving out an id, such as I7, that was taken over from the peer."""
+        if id[1:].isdigit() and int(id[1:]) > int(self.mark(name) or 0):
+            self.set_mark(name, id[1:])
 
     def note(
         self, alert: Alert, now: datetime, kind: str, text: str, by: str | None = None

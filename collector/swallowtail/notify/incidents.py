@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from swallowtail.model.alerts import CAME_BACK, SEVERITY_RANK, split_ref
+from swallowtail.model.alerts import CAME_BACK, SEVERITY_RANK
 from swallowtail.model.notices import AlertReport, Notice
+from swallowtail.model.pair_keys import joint_ref
 
 _URGENCY = {"firing": 0, "acknowledged": 1, "resolved": 2}
 _MARKED_REASONS = ("regression", "news", "escalation", "reminder", "follow-up", "digest")
@@ -78,9 +79,7 @@ class Incident:
         """Return the name by which an action reaches these alerts as they are here."""
         if not self.lead.ref:
             return self.lead.id
-        name, _ = split_ref(self.lead.ref)
-        newest = max(split_ref(alert.ref)[1] for alert in self.alerts if alert.ref)
-        return f"{name}-{newest}"
+        return joint_ref(self.lead.ref, [alert.ref for alert in self.alerts if alert.ref])
 
     @property
     def status(self) -> str:

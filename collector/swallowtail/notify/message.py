@@ -242,7 +242,8 @@ def _next_steps(item: Incident, room: Room) -> Iterator[TextPart]:
     if firing:
         runbook = first_text(alert.runbook for alert in item.alerts)
     page = "Issue" if item.announces_issue else "Alert"
-    for label, target in (("Runbook", runbook), (page, lead.url)):
+    targets = (("Runbook", runbook), (page, lead.url), ("If that is down", lead.peer_url))
+    for label, target in targets:
         if target and not is_link(target):  # a runbook may be a path or a sentence
             yield TextPart("log", f"{label}: {clip(target, room.width)}")
         elif target and len(target) <= room.link:

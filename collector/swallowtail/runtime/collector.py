@@ -34,6 +34,7 @@ from swallowtail.rules.evidence.health import ProcessFacts
 from swallowtail.runtime.jobs import IngestJob, IngestJobs
 from swallowtail.runtime.planner import StepPlanner
 from swallowtail.runtime.trend_passes import TrendPasses
+from swallowtail.sharing import membership
 from swallowtail.sources.protocol import ReadLimits
 from swallowtail.sources.reader import SavedPositions, SourceReader
 from swallowtail.sources.stdin.pipe_input import PipeInput
@@ -84,6 +85,7 @@ class Collector:
         self.resident = resident
         self.woken = threading.Event()
         finish_upgrade(store, config.current, clock())
+        membership.begin(store, config.current, clock())
 
         # Reading
         with store.reader(deadline=None) as rows:
@@ -111,6 +113,7 @@ class Collector:
         self.outbox = Outbox(store, clock, self.wake)
         self.wake_at: datetime | None = None  # when a notice that is held for a moment is due
         self.pair: PairMember | None = None
+        self.pass_on_actions: Callable[[], None] = lambda: None
         self.is_muted = False  # for `ingest --no-notify`, which has loaded no credentials
 
         # Watching itself

@@ -8,6 +8,7 @@ from starlette.routing import Route
 
 from swallowtail.api import Backend
 from swallowtail.common.logs import log
+from swallowtail.pair.actions import ActionCourier
 from swallowtail.pair.link import PeerLink
 from swallowtail.pair.member import PairMember, PulseAnswer, PulseQuestion
 from swallowtail.runtime.collector import Collector
@@ -31,6 +32,9 @@ def pairing(collector: Collector, backend: Backend) -> Iterator[list[Route]]:
     collector.join(member)
     link.serve(_PULSE, PulseQuestion, member.answer)
     link.repeat(_PULSE, lambda: member.exchange(partial(link.call, _PULSE, answer=PulseAnswer)))
+    courier = ActionCourier(link, backend, collector.wake)
+    collector.pass_on_actions = courier.pass_on
+    member.also_awaited = courier.is_overdue
     link.start()
     try:
         yield [link.route]

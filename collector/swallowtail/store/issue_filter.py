@@ -21,7 +21,7 @@ _RISES = ((2, 4), (24, 2))
 _WHOLE = """
 SELECT own.id, own.title, own.tag, own.assignee, own.origin, own.opened_at, own.seen_at,
     own.regressed_at,
-    coalesce(try_cast(replace(own.id, 'H', 'H0x')[2:] AS BIGINT), 0) AS number,
+    coalesce(own.number, try_cast(replace(own.id, 'H', 'H0x')[2:] AS BIGINT), 0) AS number,
     if((own.mute ->> 'until')::TIMESTAMP <= ?, 'open', own.state) AS state,
     own.count + coalesce(members.count, 0) AS count,
     least(own.first_seen, members.first_seen) AS first_seen,

@@ -22,6 +22,8 @@ from swallowtail.model.issue_table import IssueTable
 from swallowtail.model.issues import OVERFLOW
 from swallowtail.model.notices import Delivery
 from swallowtail.model.outbox import DeliveryTable
+from swallowtail.model.peer_actions import HeldAction, PeerName
+from swallowtail.model.peer_names import PeerNames
 from swallowtail.model.reading import Gap, Ledger, SourceState
 from swallowtail.model.state import Mark, State
 from swallowtail.model.tracked_table import TrackedTable
@@ -73,7 +75,10 @@ def load_state(rows: Rows) -> State:
         sql = f"FROM {name} WHERE {where} ORDER BY length(id), id"
         return TrackedTable(rows.load(struct, sql))
 
-    return State(
+    def actions(name: str) -> TrackedTable[HeldAction]:
+        return TrackedTable(rows.load(HeldAction, f"FROM {name} ORDER BY position"))
+
+    state = State(
         alerts=AlertTable(table(Alert, "alerts", f"NOT ({AT_REST})"), StoredResolvedAlerts(rows)),
         issues=IssueTable(StoredIssues(rows)),
         specimens=table(Specimen, "specimens"),
@@ -90,6 +95,11 @@ def load_state(rows: Rows) -> State:
         environments=table(KnownEnvironment, "environments"),
         marks=table(Mark, "marks"),
     )
+    if state.is_paired:
+        state.owed_actions = actions("owed_actions")
+        state.waiting_actions = actions("waiting_actions")
+        state.peer_names = PeerNames(table(PeerName, "peer_names"))
+    return state
 
 
 class Transaction:

@@ -108,6 +108,7 @@ def _annotations(notice: Notice, alert: AlertReport) -> dict[str, str]:
         "services": ", ".join(alert.services),
         "issue": alert.issue,
         "release": alert.release,
+        "ref": alert.ref,  # in a pair, the label of this name is no ref that `ack` takes
     }
     annotations = {
         name: break_markup(clip(value, _WIDTH)) for name, value in values.items() if value

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from swallowtail.model.alerts import Specimen
 from swallowtail.model.events import Event
+from swallowtail.model.shared_ids import random_id
 from swallowtail.rules import corruption
 from swallowtail.rules.context import Context, Span
 from swallowtail.rules.specimens.changes import SpecimenChanges, Vanished
@@ -143,6 +144,9 @@ class _Regrouping:
             tags=list(dict.fromkeys(each.tag for each in episode.damage if each.tag)),
             services=sorted({each.service for each in episode.damage}),
         )
+        if self._state.is_paired and not before:
+            is_taken = self._state.specimens.get(specimen.shared_id)  # by one that has split
+            specimen.id = random_id("S") if is_taken else specimen.shared_id
         if before:
             unclaimed.remove(before.id)
             specimen.collateral = before.collateral

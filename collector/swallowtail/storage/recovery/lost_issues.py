@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from swallowtail.issues import opening
 from swallowtail.model.issues import MAX_FINGERPRINTS, OVERFLOW, Issue
+from swallowtail.model.shared_ids import is_shared
 from swallowtail.store import issue_upkeep
 from swallowtail.store.transaction import Transaction
 
@@ -26,6 +27,8 @@ def rebuild(tx: Transaction, now: datetime) -> None:
         samples = {each.issue: each for each in issue_upkeep.latest_failures(tx.rows, some)}
         for id in some:
             issue = Issue(**asdict(lost[id]), title="Its details were lost", opened_at=now)
+            if is_shared(id):
+                issue.number = tx.state.next_number("issue")
             unheld = [each for each in fingerprints.get(id, ()) if not issues.id_of(each)]
             issue.fingerprints = unheld[:MAX_FINGERPRINTS]
             if id in samples:

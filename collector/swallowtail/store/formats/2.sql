@@ -192,3 +192,12 @@ ALTER TABLE receipts ADD COLUMN mention VARCHAR;
 -- What a collector of a pair compares with its peer's notices.
 ALTER TABLE alerts ADD COLUMN pairing JSON;
 ALTER TABLE outbox ADD COLUMN claims JSON;
+
+-- People's actions in a pair.
+ALTER TABLE alerts ADD COLUMN in_pair JSON;
+ALTER TABLE issues ADD COLUMN number BIGINT;
+ALTER TABLE issues ADD COLUMN decisions JSON;
+CREATE TABLE owed_actions (id VARCHAR NOT NULL, position BIGINT, since TIMESTAMP, action JSON);
+CREATE TABLE waiting_actions (id VARCHAR NOT NULL, position BIGINT, since TIMESTAMP, action JSON);
+CREATE TABLE received_actions (id VARCHAR NOT NULL, time TIMESTAMP);
+CREATE TABLE peer_names (id VARCHAR NOT NULL, subject JSON);
