@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.alerts.support import HEALED, HEALER
+from tests.alerts.support import HEALER
 from tests.pair.two_worlds import LOUD
 from tests.sharing.acting_pair import lines_of
 
@@ -35,9 +35,9 @@ def test_an_acknowledgement_leaves_a_host_that_only_the_peer_has_seen(pair):
     assert states(pair) == ["acknowledged", "firing"]
 
 
+@pytest.mark.long
 def test_an_acknowledgement_leaves_an_entity_that_only_the_peer_has_seen(pair):
     for member, invoices in zip(pair.both, ([1], [1, 2]), strict=True):
-        member.set_up(registry=HEALED)
         for invoice in invoices:
             member.write(pair.line("invoice_entry_failed", invoice=invoice) * 5)
     pair.settle()
@@ -48,6 +48,7 @@ def test_an_acknowledgement_leaves_an_entity_that_only_the_peer_has_seen(pair):
 
 
 @pytest.mark.parametrize(("pause", "state"), [(1, "acknowledged"), (25 * 60, "firing")])
+@pytest.mark.long
 def test_a_late_acknowledgement_leaves_a_failure_after_a_quiet_spell(pair, pause, state):
     pair.log()
     pair.is_cut = True
@@ -58,6 +59,7 @@ def test_a_late_acknowledgement_leaves_a_failure_after_a_quiet_spell(pair, pause
     assert pair.standby.alert("loud")["state"] == state
 
 
+@pytest.mark.long
 def test_a_late_resolution_makes_a_regression_of_a_later_failure(pair):
     pair.log()
     id = pair.primary.alert("loud")["id"]
@@ -73,6 +75,7 @@ def test_a_late_resolution_makes_a_regression_of_a_later_failure(pair):
 
 @pytest.mark.parametrize("is_told_first", [True, False])
 @pytest.mark.parametrize("ends_with", ["ack", "resolve", None])
+@pytest.mark.long
 def test_a_collector_that_was_away_comes_to_the_same_state(pair, is_told_first, ends_with):
     pair.standby.is_frozen = True
     pair.log()
@@ -94,6 +97,7 @@ def test_a_collector_that_was_away_comes_to_the_same_state(pair, is_told_first, 
 
 
 @pytest.mark.parametrize(("call", "state"), [("ack", "acknowledged"), ("resolve", "resolved")])
+@pytest.mark.long
 def test_an_action_holds_while_the_peer_reads_what_the_person_saw(pair, call, state):
     lines = []
     for host in ("web-1", "web-2", "web-3"):
@@ -111,6 +115,7 @@ def test_an_action_holds_while_the_peer_reads_what_the_person_saw(pair, call, st
     assert pair.standby.alert("loud")["state"] == "firing"
 
 
+@pytest.mark.long
 def test_a_long_backlog_is_no_quiet_spell(unstarted):
     pair = unstarted
     pair.start('[rules.loud]\nrefire_after_quiet = "1h"\n')
@@ -127,6 +132,7 @@ def test_a_long_backlog_is_no_quiet_spell(unstarted):
 
 
 @pytest.mark.parametrize("hours", [3, -3])
+@pytest.mark.long
 def test_a_silence_lasts_as_long_on_a_clock_that_differs(pair, hours):
     pair.standby_is_ahead = timedelta(hours=hours)
     pair.standby.restart()
@@ -138,6 +144,7 @@ def test_a_silence_lasts_as_long_on_a_clock_that_differs(pair, hours):
     assert pair.standby.api.get("silences") == []
 
 
+@pytest.mark.long
 def test_a_silence_holds_on_both_and_can_be_ended_on_either(pair):
     made = pair.act(pair.standby, "silence", matchers={"tag": LOUD}, reason="deploy")
     pair.log()
@@ -148,6 +155,7 @@ def test_a_silence_holds_on_both_and_can_be_ended_on_either(pair):
     assert pair.told() == ["primary first"]
 
 
+@pytest.mark.long
 def test_a_silence_for_one_alert_waits_for_it_and_lets_its_news_through(pair):
     pair.log(only=pair.primary)
     line = pair.line()

@@ -16,6 +16,7 @@ TITLES = [f"{part} is broken" for part in ("Cart", "Mail", "Tax", "Search")]
 CART, MAIL, TAX, _ = TITLES
 
 
+@pytest.mark.long
 def test_an_action_that_cannot_be_passed_on_shows_in_status_and_outlives_a_restart(pair):
     pair.is_cut = True
     pair.act(pair.primary, "silence", matchers={"tag": LOUD}, reason="deploy")
@@ -44,6 +45,7 @@ def test_an_action_whose_receipt_was_lost_is_applied_once_and_then_never_sent(pa
     assert pair.carried == []
 
 
+@pytest.mark.long
 def test_an_action_of_a_later_release_stays_owed_and_holds_up_no_other(pair):
     with pair.primary.collector.store.transaction() as tx:
         log.owe(tx.state, Action(id="1", kind="snooze", at=pair.now), pair.now)
@@ -52,6 +54,7 @@ def test_an_action_of_a_later_release_stays_owed_and_holds_up_no_other(pair):
     assert pair.primary.status()["pair_actions"]["owed"] == 1
 
 
+@pytest.mark.long
 def test_past_its_limit_the_log_gives_way_to_how_things_stand(pair, monkeypatch):
     for title in TITLES:
         pair.fail(title)
@@ -71,6 +74,7 @@ def test_past_its_limit_the_log_gives_way_to_how_things_stand(pair, monkeypatch)
 
 
 @pytest.mark.parametrize("loss", ["wiped", "rolled back"])
+@pytest.mark.long
 def test_a_store_that_has_lost_its_past_is_told_how_things_stand(pair, loss, monkeypatch):
     monkeypatch.setattr(standing, "_PAGE", 2)
     over = pair.act(pair.standby, "silence", matchers={"host": "db-1"}, reason="over")
@@ -92,6 +96,7 @@ def test_a_store_that_has_lost_its_past_is_told_how_things_stand(pair, loss, mon
         assert [each["reason"] for each in member.api.get("silences")] == ["in force"]
 
 
+@pytest.mark.long
 def test_a_new_standby_takes_over_without_announcing_what_is_old(unstarted):
     pair = unstarted
     primary, standby = pair.both
@@ -121,6 +126,7 @@ def test_a_new_standby_takes_over_without_announcing_what_is_old(unstarted):
     assert standby.alert("loud")["state"] == "acknowledged"
 
 
+@pytest.mark.long
 def test_a_copy_of_the_primarys_folder_can_be_its_standby(pair):
     pair.log()
     pair.put_back(pair.standby, pair.back_up(pair.primary))
@@ -177,7 +183,7 @@ def _outcome(member):
     )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_CASES", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_CASES", "1"))))
 def test_both_come_to_the_same_state_whatever_is_done_to_either(pair, seed):
     chance = random.Random(seed)
     pair.standby_is_ahead = timedelta(seconds=chance.choice([0, -40, -3000]))

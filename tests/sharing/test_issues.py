@@ -36,6 +36,7 @@ def test_each_action_on_an_issue_shows_once_on_both(pair):
 
 
 @pytest.mark.parametrize("hours", [0, 2, -2])
+@pytest.mark.long
 def test_the_later_decision_stands_whatever_the_clocks_say(pair, hours):
     pair.standby_is_ahead = timedelta(hours=hours)
     pair.standby.restart()
@@ -56,6 +57,7 @@ def test_the_later_decision_stands_whatever_the_clocks_say(pair, hours):
 
 
 @pytest.mark.parametrize("stamped_ahead", [0, 3600])
+@pytest.mark.long
 def test_old_failures_are_no_regression_for_a_collector_that_catches_up(pair, stamped_ahead):
     pair.standby.is_frozen = True
     for _ in range(2):
@@ -68,6 +70,7 @@ def test_old_failures_are_no_regression_for_a_collector_that_catches_up(pair, st
     assert on_both(pair, CART, "regressed") == [True] * 2
 
 
+@pytest.mark.long
 def test_a_failure_that_only_the_peer_saw_after_a_resolution_is_announced(pair):
     pair.fail(CART)
     pair.is_cut = True
@@ -80,6 +83,7 @@ def test_a_failure_that_only_the_peer_saw_after_a_resolution_is_announced(pair):
     assert (sender, alert["issue_change"]) == ("standby", "regressed")
 
 
+@pytest.mark.long
 def test_a_release_that_was_excused_on_the_peer_is_excused_here(pair):
     pair.fail(CART, version="1.0")
     pair.is_cut = True
@@ -92,6 +96,7 @@ def test_a_release_that_was_excused_on_the_peer_is_excused_here(pair):
     assert on_both(pair, CART, "regressed") == [True] * 2
 
 
+@pytest.mark.long
 def test_a_mute_does_not_cover_an_environment_that_only_the_peer_has_seen(pair):
     pair.fail(CART, env="staging")
     pair.is_cut = True
@@ -101,6 +106,7 @@ def test_a_mute_does_not_cover_an_environment_that_only_the_peer_has_seen(pair):
     assert on_both(pair, CART, "state") == ["muted", "open"]
 
 
+@pytest.mark.long
 def test_merges_that_contradict_each_other_end_in_one_issue(pair):
     for title in (CART, MAIL, TAX):
         pair.fail(title)
@@ -118,6 +124,7 @@ def test_merges_that_contradict_each_other_end_in_one_issue(pair):
         }
 
 
+@pytest.mark.long
 def test_a_merge_waits_for_both_of_its_issues(pair):
     pair.fail(CART)
     pair.fail(MAIL, only=pair.primary)

@@ -23,6 +23,7 @@ def ref_to_acknowledge(pair):
     return re.search(r"swallowtail ack (\S+)", last_message(pair))[1]
 
 
+@pytest.mark.long
 def test_two_that_have_never_met_give_the_same_ids(unstarted):
     pair = unstarted
     pair.is_cut = True
@@ -48,6 +49,7 @@ def test_two_that_have_never_met_give_the_same_ids(unstarted):
     assert max(on_primary | on_standby) < 2**53
 
 
+@pytest.mark.long
 def test_a_trace_that_comes_late_on_one_side_gives_the_same_id(pair):
     head = f"{pair.now:%Y-%m-%d %H:%M:%S},000 ERROR shop: Checkout failed\n"
     pair.primary.write(head)
@@ -75,6 +77,7 @@ def test_the_command_of_a_primary_that_died_at_once_works_on_the_standby(pair):
 
 
 @pytest.mark.parametrize("news", ["host", "regression"])
+@pytest.mark.long
 def test_the_peers_ref_does_not_reach_later_news(pair, news):
     pair.log()
     ref = ref_to_acknowledge(pair)
@@ -90,6 +93,7 @@ def test_the_peers_ref_does_not_reach_later_news(pair, news):
     assert left["news"]
 
 
+@pytest.mark.long
 def test_the_peers_ref_of_an_issue_does_not_reach_its_regression(pair):
     pair.fail(CART, only=pair.primary)
     pair.fail(CART)
@@ -101,6 +105,7 @@ def test_the_peers_ref_of_an_issue_does_not_reach_its_regression(pair):
     assert pair.act(pair.standby, "resolve-issues", ids=[after])["changed"]
 
 
+@pytest.mark.long
 def test_what_only_the_peer_has_is_unknown(pair):
     pair.fail(CART, only=pair.primary)
     pair.fail(MAIL, only=pair.standby)
@@ -110,6 +115,7 @@ def test_what_only_the_peer_has_is_unknown(pair):
         pair.act(pair.standby, "ack", id=pair.primary.alert("new-issue")["ref"])
 
 
+@pytest.mark.long
 def test_a_specimen_whose_start_one_has_missed_is_known_by_both_names(pair):
     pair.log("sync_failed", error=MALFORMED, db="ledger.db", only=pair.primary)
     pair.pass_time(minutes=5)
@@ -118,10 +124,11 @@ def test_a_specimen_whose_start_one_has_missed_is_known_by_both_names(pair):
     theirs = pair.primary.alert("corruption")
     assert theirs["id"] != pair.standby.alert("corruption")["id"]
     assert len(pair.standby.events(specimen=theirs["specimen"])) == 1
-    pair.act(pair.standby, "ack", id=theirs["ref"])
+    pair.act(pair.standby, "ack", id=theirs["id"])
     assert pair.primary.alert("corruption")["state"] == "acknowledged"
 
 
+@pytest.mark.long
 def test_the_numbers_of_an_older_collector_go_on_in_the_pair(unstarted):
     pair = unstarted
     pair.run_alone(pair.primary)
@@ -140,6 +147,7 @@ def test_the_numbers_of_an_older_collector_go_on_in_the_pair(unstarted):
     assert pair.standby.alert("loud")["state"] == "acknowledged"
 
 
+@pytest.mark.long
 def test_a_number_that_each_gave_to_something_else_acts_on_neither(unstarted):
     pair = unstarted
     for member, titles in zip(pair.both, ([CART, MAIL], [MAIL, CART]), strict=True):
@@ -165,6 +173,7 @@ def test_a_number_that_each_gave_to_something_else_acts_on_neither(unstarted):
     assert issue_of(pair.primary, MAIL)["state"] == "open"
 
 
+@pytest.mark.long
 def test_a_message_links_to_both_dashboards(unstarted):
     pair = unstarted
     pair.start('[dashboard]\npublic_url = "https://{name}.example.com"\n')
@@ -174,6 +183,7 @@ def test_a_message_links_to_both_dashboards(unstarted):
     assert f"If that is down: https://standby.example.com/alerts?id={id}" in last_message(pair)
 
 
+@pytest.mark.long
 def test_the_pages_of_a_list_give_each_issue_once(pair):
     for title in (CART, MAIL, "Tax is broken"):
         pair.fail(title)

@@ -17,7 +17,7 @@ from swallowtail.common.clock import parse_duration
 from swallowtail.common.errors import NotFoundError, SwallowtailError, UsageError, suggest
 from swallowtail.issues.refs import parse_name
 from swallowtail.model import calls
-from swallowtail.model.alerts import MATCHER_KEYS, SEVERITY_RANK, Silence
+from swallowtail.model.alerts import MATCHER_KEYS, SEVERITY_RANK, Alert, Silence
 from swallowtail.model.notices import AlertReport
 from swallowtail.model.outputs import JobOut
 from swallowtail.model.shared_ids import random_id
@@ -92,9 +92,16 @@ def _respond(backend: Backend, params: RespondParams, to: TargetState) -> list[A
         answer = [alert_view(alert, backend.config) for alert in changed]
         for alert in with_news:
             view = alert_view(alert, backend.config)
-            view.news = news.sentences(alert.news) or ["It has joined the incident."]
+            view.news = news.sentences(alert.news) or [_why_unreached(state, alert)]
             answer.append(view)
     return answer
+
+
+def _why_unreached(state: State, alert: Alert) -> str:
+    """Return why a ref does not reach an alert that has had no news since it fired."""
+    if state.is_paired and len(state.incident(alert)) == 1:
+        return "This collector has seen other failures of it than the one that sent the message."
+    return "It has joined the incident."
 
 
 def _refuse_issues(names: list[str]) -> None:
