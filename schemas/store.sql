@@ -239,6 +239,7 @@ CREATE TABLE issues (
     "is_remnant" BOOLEAN,
     "counted_from" TIMESTAMP,
     "slots" VARCHAR[],
+    "swallowed" BOOLEAN,
     "number" BIGINT,
     "decisions" JSON
 );

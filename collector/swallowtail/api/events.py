@@ -10,10 +10,12 @@ from swallowtail.api.backend import Backend, Params, call
 from swallowtail.api.issue_names import stored_issue
 from swallowtail.classify.origins import bounded_stack
 from swallowtail.common.errors import UsageError, suggest
+from swallowtail.config import Config
 from swallowtail.config.registry import Registry
 from swallowtail.model import calls
 from swallowtail.model.answers.failures import UNREGISTERED, UNTAGGED
 from swallowtail.model.events import Event, EventOut, event_out
+from swallowtail.model.occurrences import may_name_trace, occurrence_of
 from swallowtail.model.outputs import EventList
 from swallowtail.model.search import Search
 from swallowtail.store import queries
@@ -59,7 +61,7 @@ class EventListParams(FilterParams):
 @call(calls.EVENTS)
 def events(backend: Backend, params: EventListParams) -> EventList[EventOut]:
     page = stored_events(backend, params)
-    return EventList(events_out(page.events, backend.config.registry), page.next)
+    return EventList(events_out(page.events, backend.config), page.next)
 
 
 @call(calls.STORED_EVENTS)
@@ -128,12 +130,19 @@ def domain_names(registry: Registry) -> list[str]:
     return [*registry.all_domains, UNREGISTERED, UNTAGGED]
 
 
-def events_out(stored: list[Event], registry: Registry) -> list[EventOut]:
-    """Return stored events as users see them, each with its present domain."""
-    return [
-        event_out(event, registry.domain_of(event.tag), bounded_stack(event.traceback))
-        for event in stored
-    ]
+def events_out(stored: list[Event], config: Config) -> list[EventOut]:
+    """Return stored events as users see them, each with its present domain and its links."""
+    return [_event_out(event, config) for event in stored]
+
+
+def _event_out(event: Event, config: Config) -> EventOut:
+    out = event_out(event, config.registry.domain_of(event.tag), bounded_stack(event.traceback))
+    if may_name_trace(event):
+        occurrence = occurrence_of(event)
+        out.trace_id = occurrence.trace_id
+        out.trace_url = config.settings.trace_link(occurrence.trace_id)
+        out.swallowed = occurrence.swallowed
+    return out
 
 
 def format_position(event: Event) -> str:

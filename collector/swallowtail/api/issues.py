@@ -133,7 +133,7 @@ def issue(backend: Backend, params: IdParams) -> IssueHistory:
 def _event_out(config: Config, event: Event | None) -> EventOut | None:
     if event is None:
         return None
-    return events_out([event], config.registry)[0]
+    return events_out([event], config)[0]
 
 
 def issue_out(config: Config, issue: Issue) -> IssueOut:
@@ -159,6 +159,7 @@ def issue_out(config: Config, issue: Issue) -> IssueOut:
         owners=owners_of(config, issue),
         muted_until=issue.mute.until if issue.mute and issue.state == "muted" else None,
         seen=issue.seen_at is not None,
+        swallowed=issue.swallowed,
         ref=issue.id if is_archived(issue.id) else ref_of(issue, in_pair=is_paired),
     )
 

@@ -31,6 +31,7 @@ from swallowtail.model.alerts import AlertState, Silence, Specimen
 from swallowtail.model.events import EventOut
 from swallowtail.model.notices import AlertReport
 from swallowtail.model.outputs import AlertHistory, OtlpOut, SourceOut, Status
+from swallowtail.model.spans import SWALLOWED_MEANS
 
 
 def events(
@@ -86,7 +87,7 @@ def events(
 def _event_row(event: EventOut) -> Row:
     error = event.error or None
     if not error and event.message != event.tag:
-        error = event.message
+        error = event.message or event.error_type
     row = {
         "time": event.time,
         "host": event.host,
@@ -97,6 +98,8 @@ def _event_row(event: EventOut) -> Row:
         "error": error,
     }
     if sys.stdout.isatty():  # in a pipe, the error stays the last column
+        if event.swallowed:
+            row["failure"] = "swallowed"
         return row | {"origin": brief_origin(event.origin or event.site)}
     return row
 
@@ -172,6 +175,9 @@ def _print_alert(history: AlertHistory, silences: list[Silence]) -> None:
         "sample": alert.sample,
         "raised at": alert.origin and alert.origin.describe(),
         "handled at": alert.site and alert.site.describe(),
+        "swallowed": alert.swallowed and SWALLOWED_MEANS,
+        "request": alert.request,
+        "trace": alert.trace_url or alert.trace_id,
         "withheld": alert.withheld,
         "runbook": alert.runbook,
         "url": alert.url,
@@ -265,6 +271,7 @@ def _status_lines(status: Status) -> Iterator[tuple[str, str]]:
 
 def _otlp_lines(otlp: OtlpOut) -> Iterator[tuple[str, str]]:
     yield "otlp", otlp.describe()
+    yield from otlp.unstored().items()
     if otlp.warning:
         yield "warning", otlp.warning
     for refusal in otlp.refusals:

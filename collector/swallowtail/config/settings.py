@@ -22,6 +22,7 @@ from swallowtail.config.repositories import Repository
 from swallowtail.config.rules import CustomRule, Rules
 from swallowtail.config.sources import Parsing, Redaction, Signature, Source
 from swallowtail.config.storage import Archive, Retention
+from swallowtail.config.traces import Traces
 from swallowtail.config.values import Duration, Names, SecretUrl, Section, Zone
 
 
@@ -115,6 +116,7 @@ class Settings(Section):
     pair: Pair | None = None
     repositories: tuple[Repository, ...] = ()
     """Where the dashboard links a trace's frames to."""
+    traces: Traces | None = None
     audit: Audit = Audit()
     compare: Compare = Compare()
     forward: Forward | None = None
@@ -125,6 +127,12 @@ class Settings(Section):
     def all_receivers(self) -> dict[str, AnyReceiver]:
         """The configured receivers, and the terminal, which is always there."""
         return {TERMINAL: Terminal(type="terminal"), **self.receivers}
+
+    def trace_link(self, trace_id: str | None) -> str | None:
+        """Return the address of a trace, or None if there is no trace or no setting for that."""
+        if self.traces and trace_id:
+            return self.traces.address(trace_id)
+        return None
 
     def owner(self, name: str, environment: str | None = None) -> Route:
         """Return an owner's route. One with nobody in `notify` borrows the default owner's."""

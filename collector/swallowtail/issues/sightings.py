@@ -6,11 +6,14 @@ from datetime import datetime
 from swallowtail.issues import changes, growth
 from swallowtail.issues.clocks import Clocks
 from swallowtail.issues.failure_groups import FailureGroup, GroupedFailures, Novelty
+from swallowtail.issues.layers import TRACES_WITHIN
 from swallowtail.issues.repeats import count_repeats
 from swallowtail.issues.room import Room
 from swallowtail.model.events import Event
 from swallowtail.model.issues import MAX_NAMES, Issue, IssueChange, Sighting
+from swallowtail.model.occurrences import occurrence_of
 from swallowtail.model.sites import decode_place
+from swallowtail.model.spans import SPAN_NAME
 from swallowtail.model.state import State
 
 
@@ -48,6 +51,7 @@ class Tally:
             elif not group.count:
                 continue  # an access log is no service of the issue
             _follow_origin(issue, group)
+            _follow_fate(issue, group)
             _count(issue, group, self._now)
             self._issues.put(issue)
 
@@ -138,6 +142,12 @@ def _follow_origin(issue: Issue, group: FailureGroup) -> None:
     latest = decode_place(group.sample.origin)
     if latest and latest.function == issue.origin.function:
         issue.origin = latest
+
+
+def _follow_fate(issue: Issue, group: FailureGroup) -> None:
+    """Keep the issue marked as swallowed for as long as its latest span's exception was."""
+    if SPAN_NAME in group.sample.fields and group.last_seen >= issue.last_seen - TRACES_WITHIN:
+        issue.swallowed = occurrence_of(group.sample).swallowed
 
 
 def _count(issue: Issue, group: FailureGroup, now: datetime) -> None:

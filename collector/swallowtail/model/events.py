@@ -140,6 +140,9 @@ class EventOut(_PublicFields, kw_only=True):
     origin: Origin | None = None
     site: Origin | None = None
     stack: list[RaisedError] | None = None  # the outermost error first, and then its causes
+    trace_id: str | None = None
+    trace_url: str | None = None  # null without `[traces]`
+    swallowed: bool = False  # its span ended well in spite of it
 
 
 @dataclass(frozen=True, kw_only=True)

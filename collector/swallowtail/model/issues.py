@@ -110,6 +110,7 @@ class Issue(Struct, kw_only=True):
     origin: Origin | None = None
     site: Origin | None = None
     has_app_frame: bool = False
+    swallowed: bool = False  # of its failures that spans have recorded, the latest was
     fingerprints: list[str] = field(default_factory=list)
     # The fingerprints that its records have had while they were still being written.
     heads: list[str] = field(default_factory=list)

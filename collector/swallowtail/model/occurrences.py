@@ -11,6 +11,7 @@ from msgspec import Struct
 from swallowtail.common.text import shorten
 from swallowtail.model.events import Event, Origin
 from swallowtail.model.sites import decode_place
+from swallowtail.model.spans import is_swallowed
 
 _MAX_VALUE = 200  # characters
 _MAX_READ = 2000  # characters of a text in which a request is looked for
@@ -30,6 +31,7 @@ _TRACE_NAMES = (
     "X-B3-TraceId",
     "xray_trace_id",
 )
+_TRACE_HINT = re.compile(r'(?i)trace|"@tr"|span')
 # These hold a trace's id among other things: W3C's header, and the bracket of Spring Boot's logs.
 _TRACE_CONTEXT_NAMES = ("traceparent", "trace")
 _IN_TRACE_CONTEXT = re.compile(r"(?:00-|[\w.-]*,)?([0-9a-f]{32}|[0-9a-f]{16})[-,]")
@@ -73,11 +75,13 @@ class Occurrence(Struct, frozen=True, kw_only=True):
     pod: str | None = None
     container: str | None = None
     node: str | None = None
+    swallowed: bool = False  # its span ended well in spite of it
 
 
 def occurrence_of(event: Event) -> Occurrence:
     """Return what the event's fields and message say of it."""
-    values = dict(_plain_values(msgspec.json.decode(event.fields or "{}")))
+    fields = msgspec.json.decode(event.fields or "{}")
+    values = dict(_plain_values(fields))
     request = _request_in_fields(values) or _request_in_message(event.message)
     return Occurrence(
         release=_brief(event.version),
@@ -88,7 +92,13 @@ def occurrence_of(event: Event) -> Occurrence:
         pod=event.pod,
         container=event.container,
         node=event.node,
+        swallowed=is_swallowed(fields),
     )
+
+
+def may_name_trace(event: Event) -> bool:
+    """Return False, without decoding its fields, for most events that have no trace or span."""
+    return _TRACE_HINT.search(event.fields) is not None
 
 
 def _plain_values(
@@ -132,6 +142,8 @@ def _request_in_fields(values: dict[str, str]) -> str | None:
     candidates = _named(values, _PATH_NAMES)
     if method:
         candidates += [each for each in _named(values, _VAGUE_PATH_NAMES) if each.startswith("/")]
+    # Django's routes have no slash at their start.
+    candidates += [f"/{each}" for each in _named(values, ("http.route",))]
     for value in candidates:
         found = _IN_FIELD.match(value[:_MAX_READ])
         if found:

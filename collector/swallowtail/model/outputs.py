@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
+from swallowtail.common.text import plural
 from swallowtail.model.alerts import TimelineEntry
 from swallowtail.model.events import EventOut, Origin
 from swallowtail.model.issues import IssueEntry, IssueState, Split
@@ -77,6 +78,7 @@ class IssueOut(Struct, kw_only=True):
     muted_until: datetime | None
     seen: bool  # by a person, since it opened or regressed
     ref: str  # an id that does not reach a later regression
+    swallowed: bool = False  # its latest exception from a span was
 
 
 class IssueList(Struct):
@@ -207,6 +209,14 @@ class RefusalOut(Struct, kw_only=True):
         return f"{self.sender}{agent} at the {port} port"
 
 
+class SpanCounts(Struct, kw_only=True):
+    """The spans that have been sent since the start. Only their exceptions are stored."""
+
+    received: int = 0
+    exceptions: int = 0  # with each span that repeats one
+    expected: int = 0  # further exceptions, which only steered the program, and were dropped
+
+
 class OtlpOut(Struct, kw_only=True):
     """Where the collector listens for senders, and those that it turns away."""
 
@@ -215,11 +225,29 @@ class OtlpOut(Struct, kw_only=True):
     tls: bool
     warning: str | None  # why gRPC senders may not get through
     refusals: list[RefusalOut]  # of the last day, the latest first
+    spans: SpanCounts = field(default_factory=SpanCounts)
+    metric_exports: int = 0  # since the start; each was answered, and none is stored
 
     def describe(self) -> str:
         grpc = f"gRPC on {self.grpc}" if self.grpc else "no gRPC"
         tls = ", with TLS" if self.tls else ""
         return f"HTTP on {self.http}, {grpc}{tls}"
+
+    def unstored(self) -> dict[str, str]:
+        """Return a sentence for spans and one for metrics, if any have been sent."""
+        said = {}
+        if self.spans.received:
+            said["spans"] = (
+                f"{self.spans.received:,} received since the start, with "
+                f"{plural(self.spans.exceptions, 'exception')}, and {self.spans.expected:,} more "
+                "that were only control flow. The spans themselves are not stored."
+            )
+        if self.metric_exports:
+            said["metrics"] = (
+                f"{plural(self.metric_exports, 'export')} answered since the start. Metrics are "
+                "not stored: send them elsewhere, or set OTEL_METRICS_EXPORTER=none."
+            )
+        return said
 
 
 class CollectorOut(Struct, kw_only=True):

@@ -6,6 +6,7 @@ SPAN_SOURCE = "span"  # its `source`
 # Keys of its fields.
 SPAN_NAME = "otel.span.name"
 SWALLOWED = "swallowed"
+SWALLOWED_MEANS = "the span around it still ended well"
 # What a server's span says of its request, under the present names and the former ones.
 REQUEST_KEYS = ("http.route", "url.path", "http.request.method", "http.target", "http.method")
 

@@ -248,6 +248,9 @@ def _next_steps(item: Incident, room: Room) -> Iterator[TextPart]:
             yield TextPart("log", f"{label}: {clip(target, room.width)}")
         elif target and len(target) <= room.link:
             yield TextPart("link", target, label)
+    trace_url = item.example.trace_url
+    if firing and trace_url and is_link(trace_url) and len(trace_url) <= room.trace_link:
+        yield TextPart("link", trace_url, "Its trace")
     if not firing or lead.reason == "test" or lead.id.startswith(STALL_PREFIX):
         return
     # An issue's alert sends no reminders, so only a ladder is a reason to acknowledge it.

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 CHAT_LINES = 15
 TITLE_WIDTH = 120
+_SHORTEST_LINK = 150
 
 
 class Room(NamedTuple):
@@ -19,6 +20,11 @@ class Room(NamedTuple):
     traceback_lines: int = 100
     frame_is_enough: bool = False  # a traceback is left out if its line of origin is known
 
+    @property
+    def trace_link(self) -> int:
+        """Return the longest link to a trace. The tightest wordings have no line for one."""
+        return self.link if self.link > _SHORTEST_LINK else 0
+
 
 # From roomy to tight. The last fits in 2,000 UTF-16 units whatever the alerts hold.
 FULL_ROOMS = (
@@ -29,7 +35,7 @@ FULL_ROOMS = (
     Room(in_full=1, in_brief=5, width=240, listed=5, traceback=400),
     Room(in_full=1, in_brief=3, width=160, listed=4, traceback=240),
     Room(in_full=1, in_brief=0, width=100, listed=3, traceback=160, link=300),
-    Room(in_full=1, in_brief=0, width=40, listed=1, traceback=80, link=150, story=10),
+    Room(in_full=1, in_brief=0, width=40, listed=1, traceback=80, link=_SHORTEST_LINK, story=10),
 )
 
 _CHAT = Room(
@@ -52,5 +58,7 @@ CHAT_ROOMS = (
     _TIGHT_CHAT._replace(story=3, in_brief=2),
     _TIGHT_CHAT._replace(story=10, in_brief=0, width=100, traceback=160, link=300),
     _TIGHT_CHAT._replace(story=4, in_brief=0, width=100, traceback=160, link=300),
-    _TIGHT_CHAT._replace(story=4, in_brief=0, width=40, listed=1, traceback=80, link=150),
+    _TIGHT_CHAT._replace(
+        story=4, in_brief=0, width=40, listed=1, traceback=80, link=_SHORTEST_LINK
+    ),
 )

@@ -7,6 +7,7 @@ from swallowtail.common.clock import format_moment
 from swallowtail.common.text import plural
 from swallowtail.model.events import Origin
 from swallowtail.model.notices import AlertReport
+from swallowtail.model.spans import SWALLOWED_MEANS
 from swallowtail.notify.excerpts import clip
 from swallowtail.notify.incidents import Incident
 from swallowtail.notify.rooms import TITLE_WIDTH, Room
@@ -43,6 +44,8 @@ def headline(item: Incident, width: int) -> str:
     if is_firing and frame and frame.place:
         file_and_line = frame.place.replace("\\", "/").rpartition("/")[2]
         line += f" at {clip(file_and_line, min(width, 60))}"
+    if is_firing and example.swallowed:
+        line += ", swallowed"
     return line
 
 
@@ -65,6 +68,8 @@ def _firing(item: Incident, room: Room) -> Iterator[tuple[_Need, str]]:
         yield _Need.ESSENTIAL, f"Raised at: {_frame(example.origin, room)}"
     if example.site:
         yield _Need.HIGH, f"Swallowed at: {_frame(example.site, room)}"
+    elif example.swallowed:
+        yield _Need.HIGH, f"Swallowed: {SWALLOWED_MEANS}"
     if _shows_summary(item):
         yield _Need.ESSENTIAL, clip(item.lead.summary, room.width)
     if item.news:

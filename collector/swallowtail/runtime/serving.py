@@ -16,7 +16,7 @@ from swallowtail.api.http.tls import Certificate
 from swallowtail.common.data_folder import CollectorEndpoint
 from swallowtail.common.logs import log
 from swallowtail.common.request_guards import require_token
-from swallowtail.model.outputs import OtlpOut
+from swallowtail.model.outputs import OtlpOut, SpanCounts
 from swallowtail.runtime.collector import Collector
 from swallowtail.runtime.grpc_port import NO_GRPC, GrpcPort
 from swallowtail.sources.otlp.limits import DEFAULT_OTLP_LIMITS, OtlpLimits
@@ -148,6 +148,12 @@ def _serve_senders(
         tls=certificate is not None,
         warning=grpc.warning,
         refusals=refusals.recent(),
+        spans=SpanCounts(
+            received=intake.counts["spans"],
+            exceptions=intake.counts["exceptions"],
+            expected=intake.counts["expected"],
+        ),
+        metric_exports=intake.counts["metric_exports"],
     )
     return address.url("https" if certificate else "http")
 

@@ -59,7 +59,7 @@ def events(backend: Backend, params: EventsPageParams) -> EventsPage:
             total=total,
             kept=stored.occurrences,
             records=stored.records,
-            events=events_out(page.events, registry),
+            events=events_out(page.events, backend.config),
             newer=format_position(page.events[0]) if page.has_newer else None,
             older=format_position(page.events[-1]) if page.has_older else None,
             issue_title=issue.title if issue else None,

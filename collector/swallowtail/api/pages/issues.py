@@ -129,7 +129,7 @@ def issue(backend: Backend, params: IssuePageParams) -> IssuePage:
             shown=shown_event(config, event) if event else None,
             has_repositories=bool(config.settings.repositories),
             splits={by: [each for each in shares if each.value] for by, shares in splits.items()},
-            events=events_out(queries.events(rows, filter, _EVENTS_SHOWN), config.registry),
+            events=events_out(queries.events(rows, filter, _EVENTS_SHOWN), config),
             alerts=[alert_view(alert, config) for alert in alerts],
             timeline=timeline[-_TIMELINE_SHOWN:],
             assignees=issue_queries.choices(rows).assignees,

@@ -103,7 +103,7 @@ def subject(backend: Backend, params: RangeParams) -> SubjectPage:
             splits=splits,
             alerts=[alert_view(alert, config) for alert in own_alerts[:_ALERTS_SHOWN]],
             issues=issues,
-            latest=events_out(queries.events(rows, listed, _EVENTS_SHOWN), registry),
+            latest=events_out(queries.events(rows, listed, _EVENTS_SHOWN), backend.config),
         )
 
 

@@ -27,7 +27,7 @@ def shown_event(config: Config, event: Event) -> ShownEvent:
         site = msgspec.json.decode(event.site, type=Origin)
         handler = StackFrame(site.path, site.line, site.function, in_app=True)
         site_link = _source_link(handler, event, repositories)
-    (out,) = events_out([event], config.registry)
+    (out,) = events_out([event], config)
     return ShownEvent(event=out, trace=_shown_trace(event, repositories), site_link=site_link)
 
 

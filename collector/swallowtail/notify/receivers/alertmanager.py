@@ -117,5 +117,7 @@ def _annotations(notice: Notice, alert: AlertReport) -> dict[str, str]:
         annotations["runbook_url"] = alert.runbook
     if is_link(alert.issue_url):
         annotations["issue_url"] = alert.issue_url
+    if alert.trace_url and is_link(alert.trace_url):
+        annotations["trace_url"] = alert.trace_url
     message = compose_for_chat(replace(notice, alerts=[alert]))
     return annotations | {"description": escaped_text(message)}

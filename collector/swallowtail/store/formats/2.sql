@@ -188,6 +188,7 @@ ALTER TABLE events ADD COLUMN node VARCHAR;
 
 -- What a span or a log record has said of an exception, so that the rest of its trace can find it.
 ALTER TABLE receipts ADD COLUMN mention VARCHAR;
+ALTER TABLE issues ADD COLUMN swallowed BOOLEAN DEFAULT false;
 
 -- What a collector of a pair compares with its peer's notices.
 ALTER TABLE alerts ADD COLUMN pairing JSON;

@@ -22,12 +22,13 @@ from swallowtail.model.spans import SPAN_NAME, SPAN_SOURCE, SWALLOWED
 from swallowtail.otlp.app_records import NO_FILE
 from swallowtail.otlp.resources import bounded
 from swallowtail.sources.otlp.spans.mentions import Mention, distance, growth_of, is_swallowed
+from swallowtail.sources.otlp.spans.neighbours import Neighbours
 from swallowtail.sources.otlp.spans.places import SpanEnding, TracePlace
 from swallowtail.store.receipts import ReceiptIndex
 
 # One trace may be a job that fails for days. These bound what each of its mentions costs.
 _MAX_LOADED = 2000  # of a trace's latest mentions
-_MAX_TRIED = 200  # of its occurrences that share an error's name, at each end
+_MAX_MENTIONS = 200  # of one occurrence
 _decode_mention = msgspec.json.Decoder(Mention).decode
 _decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -47,8 +48,7 @@ class ExceptionMerger:
     def __init__(self, receipts: ReceiptIndex, traces: Collection[str], now: datetime) -> None:
         """Load what is stored of these traces. Nothing later reads the store."""
         self._now = now
-        self._of_trace: dict[str, list[_Occurrence]] = defaultdict(list)
-        self._by_name: dict[tuple[str, int], list[_Occurrence]] = defaultdict(list)
+        self._of_trace: dict[str, Neighbours[_Occurrence]] = defaultdict(Neighbours)
         self._changed: dict[_Occurrence, None] = {}
         self._receipts: list[Receipt] = []
         for event, encoded in receipts.mentions(list(traces), _MAX_LOADED):
@@ -73,13 +73,16 @@ class ExceptionMerger:
 
     def end(self, ending: SpanEnding, redactor: Redactor) -> None:
         """Tell the exceptions that awaited a span how it ended, and in which request."""
-        for occurrence in self._of_trace.get(ending.trace, ()):
+        neighbours = self._of_trace[ending.trace]
+        ended = ending.lineage.known[0].id
+        request = redactor.value(bounded(ending.request)[0])
+        for occurrence in neighbours.below(ended):
             for mention in occurrence.mentions:
                 extent = mention.place.extent
-                if extent and extent.lineage.awaits(ending.lineage.known[0].id):
+                if extent and extent.lineage.awaits(ended):
                     extent = replace(extent, lineage=extent.lineage.continued(ending.lineage))
                     mention.place = replace(mention.place, extent=extent)
-                    request = redactor.value(bounded(ending.request)[0])
+                    neighbours.add(mention, occurrence)
                     fields = _decode_fields(occurrence.event.fields) | request
                     occurrence.event = replace(occurrence.event, fields=as_text(fields))
                     self._note(occurrence, mention)
@@ -99,22 +102,16 @@ class ExceptionMerger:
 
     def _nearest(self, mention: Mention) -> _Occurrence | None:
         distances = {}
-        for error in mention.thrown:
-            alike = self._by_name.get((mention.place.trace, error.name), [])
-            for occurrence in dict.fromkeys(alike[: -_MAX_TRIED - 1 : -1] + alike[:_MAX_TRIED]):
+        for occurrence in self._of_trace[mention.place.trace].near(mention):
+            if len(occurrence.mentions) < _MAX_MENTIONS:
                 found = distance(mention, occurrence.mentions)
                 if found:
                     distances[occurrence] = found
         return min(distances, key=distances.__getitem__, default=None)
 
     def _index(self, occurrence: _Occurrence, mention: Mention) -> None:
-        trace = mention.place.trace
-        if not occurrence.mentions:
-            self._of_trace[trace].append(occurrence)
-        indexed = {error.name for each in occurrence.mentions for error in each.thrown}
-        for name in {error.name for error in mention.thrown} - indexed:
-            self._by_name[trace, name].append(occurrence)
         occurrence.mentions.append(mention)
+        self._of_trace[mention.place.trace].add(mention, occurrence)
 
     def _note(self, occurrence: _Occurrence, mention: Mention) -> None:
         self._changed[occurrence] = None
