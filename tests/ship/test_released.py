@@ -46,13 +46,28 @@ def tags(world):
     return [event["tag"] for event in world.events()]
 
 
-def test_its_spool_is_sent_whole_and_reading_goes_on_from_its_position(world, site, logged):
+def place_spool(logged):
     logged.state.mkdir(parents=True)
     path = logged.state / "spool.sqlite"
     path.write_bytes(gzip.decompress((RELEASED / "spool.sqlite.gz").read_bytes()))
     with closing(sqlite3.connect(path)) as spool, spool:
         move = "UPDATE state SET id = replace(id, ?1, ?2), value = replace(value, ?1, ?2)"
         spool.execute(move, [LOG, str(logged.log)])
+
+
+@pytest.mark.long
+def test_its_spool_feeds_a_pair_with_each_event_once(site, other_site, logged):
+    place_spool(logged)
+    logged.write(TRACEBACK + ticks(3))
+    logged.once(other_site.url, "--to", site.url)
+    for each in (site, other_site):
+        assert sorted(tags(each.world)) == sorted([*TAGS, "tick"])
+        assert each.world.events(tag="ledger_open_failed")[0]["error_type"] == "OSError"
+        assert each.gaps() == []
+
+
+def test_its_spool_is_sent_whole_and_reading_goes_on_from_its_position(world, site, logged):
+    place_spool(logged)
     logged.write(TRACEBACK + ticks(3))
     site.ship(logged)
     assert tags(world) == [*TAGS, "tick"]

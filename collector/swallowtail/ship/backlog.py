@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from swallowtail.common.logs import log
 from swallowtail.otlp.progress import CURSOR_KEY
+from swallowtail.ship import old_ids
 from swallowtail.ship.read_state import FORGOTTEN_KEY, LastAcknowledged
 from swallowtail.ship.recovery import Acknowledged
 from swallowtail.ship.spool import Changes, Spool, SpoolSegment, Statement, own_section
@@ -173,6 +174,8 @@ def open_backlogs(spool: Spool, addresses: Sequence[str]) -> list[Backlog]:
     is_plain_move = len(known) == len(addresses) == 1  # a 409 shows if it is another store
     statements: list[Statement] = []
     changes: Changes = {}
+    if "" in slots:  # the spool is new, or has just been migrated
+        statements.append(old_ids.remembering(spool, slots[""]))
     first_free = max(slots.values()) + 1
     for index, address in enumerate(added):
         slot = slots[address] = first_free + index

@@ -10,6 +10,7 @@ from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor
 from swallowtail.otlp.event_codec import Parcel
 from swallowtail.ship.losses import LossTracker
+from swallowtail.ship.old_ids import OldIds
 from swallowtail.ship.options import ShipOptions
 from swallowtail.ship.read_state import uid_of
 
@@ -23,6 +24,7 @@ class EventNumbering:
         """`counts` has the events read so far, by stream, and is kept up to date."""
         # Each event's stream and its number there, by id. The caller clears it before a step.
         self.places: dict[int, tuple[str, int]] = {}
+        self.old_ids: OldIds | None = None  # for a second reading
         self._options = options
         self._counts = counts
         self._tracker = tracker
@@ -38,6 +40,8 @@ class EventNumbering:
         counts = self._counts
         lines_read_before = [each.line for each in cursor.open_events]
         ids = event_ids(cursor, chunk, events, is_journal=is_journal)
+        if self.old_ids:
+            ids = self.old_ids.of(cursor, events, ids)
         for event, id in zip(events, ids, strict=True):
             event.id = id
             if event.line in lines_read_before:  # it may have grown, but has had its number

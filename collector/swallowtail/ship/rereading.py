@@ -24,6 +24,7 @@ from swallowtail.ship import first_readings, recovery
 from swallowtail.ship.backlog import Backlog, Lag
 from swallowtail.ship.losses import MISSED_WHILE_AWAY, LossTracker
 from swallowtail.ship.numbering import EventNumbering
+from swallowtail.ship.old_ids import OldIds
 from swallowtail.ship.options import ShipOptions
 from swallowtail.ship.read_state import (
     FORGOTTEN_KEY,
@@ -73,6 +74,7 @@ class Rereading:
         self._logs = {resend.family for resend in resends.values()}
         self._tracker = LossTracker(resends)
         self._numbering = EventNumbering(options, self._state.counts, self._tracker)
+        self._numbering.old_ids = OldIds(backlog.spool)
         self._held_positions: Checkpoint = {}
         self._has_read_all = not resends
         self._wanted = self._sources_to_read()

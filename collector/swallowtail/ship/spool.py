@@ -2,8 +2,8 @@
 
 One transaction holds both, so after a crash each event is in the spool or still in its file. The
 events are in the table `segments`, once for all collectors, and `collectors` has each one's
-position among them. `readings` is for `ship.first_readings`, and `seen` for `ship.pipes.replays`.
-The table `state` has everything else, in these sections:
+position among them. The tables `readings`, `old_ids` and `seen` are for `first_readings`,
+`old_ids` and `pipes.replays`. The table `state` has everything else, in these sections:
 
 - `cursor`, `count`, `ledger`, `source`: the `ReadState`.
 - `unshared`: the keys of positions that are not yet on their way to the collectors.
@@ -64,6 +64,7 @@ _MIGRATIONS = (
         WHERE kind = 'mark' AND id = 'forgotten';
     INSERT INTO state SELECT kind, 'reached', 'true' FROM state WHERE id = 'sequence';
     CREATE TABLE readings (stream TEXT, line INT, path TEXT, time INT, PRIMARY KEY (stream, line));
+    CREATE TABLE old_ids (key INT, id INT, PRIMARY KEY (key, id)) WITHOUT ROWID;
     CREATE TABLE seen (fingerprint INT, run TEXT);
     """,
 )
