@@ -108,6 +108,7 @@ def _annotations(notice: Notice, alert: AlertReport) -> dict[str, str]:
         "services": ", ".join(alert.services),
         "issue": alert.issue,
         "release": alert.release,
+        "pod": alert.pod,
         "ref": alert.ref,  # in a pair, the label of this name is no ref that `ack` takes
     }
     annotations = {
