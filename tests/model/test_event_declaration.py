@@ -60,6 +60,9 @@ def test_json_has_every_field_but_the_internal_ones():
         "origin": Origin("a.py", 7, "run"),
         "site": Origin("b.py", 9, "main"),
         "stack": None,
+        "trace_id": None,
+        "trace_url": None,
+        "swallowed": False,
     }
     for internal in ("contention", "catch_up", "feed", "unstamped", "echo_of"):
         del expected[internal]
@@ -70,7 +73,8 @@ def test_an_export_has_the_released_columns_in_their_order():
     released = RELEASED_COLUMNS.split()
     schema = event_columns.schema(archived=False)
     assert [name for name in schema.names if name in released] == released
-    assert set(schema.names) == {*EventOut.__struct_fields__, "owner"} - {"stack"}
+    worked_out = {"stack", "trace_id", "trace_url", "swallowed"}
+    assert set(schema.names) == {*EventOut.__struct_fields__, "owner"} - worked_out
     assert schema.field("weight").type == "int32"
 
 

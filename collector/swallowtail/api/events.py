@@ -15,7 +15,7 @@ from swallowtail.config.registry import Registry
 from swallowtail.model import calls
 from swallowtail.model.answers.failures import UNREGISTERED, UNTAGGED
 from swallowtail.model.events import Event, EventOut, event_out
-from swallowtail.model.occurrences import may_name_trace, occurrence_of
+from swallowtail.model.occurrences import trace_in
 from swallowtail.model.outputs import EventList
 from swallowtail.model.search import Search
 from swallowtail.store import queries
@@ -137,11 +137,8 @@ def events_out(stored: list[Event], config: Config) -> list[EventOut]:
 
 def _event_out(event: Event, config: Config) -> EventOut:
     out = event_out(event, config.registry.domain_of(event.tag), bounded_stack(event.traceback))
-    if may_name_trace(event):
-        occurrence = occurrence_of(event)
-        out.trace_id = occurrence.trace_id
-        out.trace_url = config.settings.trace_link(occurrence.trace_id)
-        out.swallowed = occurrence.swallowed
+    out.trace_id, out.swallowed = trace_in(event.fields)
+    out.trace_url = config.settings.trace_link(out.trace_id)
     return out
 
 

@@ -12,6 +12,7 @@ from swallowtail.cli.output import say
 from swallowtail.cli.staged_output import STDOUT, ForceOption, open_output, staged_by
 from swallowtail.common.errors import UsageError
 from swallowtail.common.text import plural
+from swallowtail.config_loader import ConfigFiles
 from swallowtail.model.storage_calls import STAGE_EXPORT
 from swallowtail.storage.export import convert
 
@@ -77,7 +78,8 @@ def export(
         open_output(file, force=force, binary=format == ExportFormat.parquet) as out,
         staged_by(STAGE_EXPORT, config, limit=limit, **filters) as staged,
     ):
-        convert(Path(staged.folder), format, out)
+        settings = ConfigFiles.at(config).load(credentials=False).settings
+        convert(Path(staged.folder), format, out, settings)
     if file != STDOUT:
         say(f"Wrote {plural(staged.events, 'event')} to {file}.")
 

@@ -96,9 +96,12 @@ def occurrence_of(event: Event) -> Occurrence:
     )
 
 
-def may_name_trace(event: Event) -> bool:
-    """Return False, without decoding its fields, for most events that have no trace or span."""
-    return _TRACE_HINT.search(event.fields) is not None
+def trace_in(encoded: str) -> tuple[str | None, bool]:
+    """Return the trace id in an event's fields, and whether they mark it as swallowed."""
+    if not _TRACE_HINT.search(encoded):
+        return None, False
+    fields = msgspec.json.decode(encoded)
+    return _brief(_trace_id(dict(_plain_values(fields)))), is_swallowed(fields)
 
 
 def _plain_values(

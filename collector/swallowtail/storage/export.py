@@ -9,6 +9,7 @@ import io
 import shutil
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +18,8 @@ import msgspec
 from swallowtail.classify.origins import bounded_stack
 from swallowtail.common.text import spreadsheet_text
 from swallowtail.config.registry import Registry
+from swallowtail.config.settings import Settings
+from swallowtail.model.occurrences import trace_in
 from swallowtail.storage import event_columns
 from swallowtail.storage.parquet_files import read_parquet, write_parquet
 from swallowtail.store import arrow_batches
@@ -33,9 +36,14 @@ def stage(store: Store, registry: Registry, filter: EventFilter, limit: int, fol
         return write_parquet(folder / _STAGED, event_columns.published(events, registry))
 
 
-def convert(folder: Path, format: str, out: IO[bytes]) -> None:
-    """Write the events that are staged in a folder, in one of the formats."""
-    _WRITERS[format](folder / _STAGED, out)
+def convert(folder: Path, format: str, out: IO[bytes], settings: Settings | None = None) -> None:
+    """Write the events that are staged in a folder. `settings` give their traces' links."""
+    writers: dict[str, Callable[[Path, IO[bytes]], None]] = {
+        "csv": _write_csv,
+        "jsonl": partial(_write_json_lines, settings),
+        "parquet": _copy_parquet,
+    }
+    writers[format](folder / _STAGED, out)
 
 
 def _pages(staged: Path) -> Iterator[list[dict[str, Any]]]:
@@ -57,10 +65,12 @@ def _copy_parquet(staged: Path, out: IO[bytes]) -> None:
         shutil.copyfileobj(file, out)
 
 
-def _write_json_lines(staged: Path, out: IO[bytes]) -> None:
+def _write_json_lines(settings: Settings | None, staged: Path, out: IO[bytes]) -> None:
     encode = msgspec.json.Encoder().encode_lines
     for events in _pages(staged):
         for event in events:
+            event["trace_id"], event["swallowed"] = trace_in(event["fields"])
+            event["trace_url"] = settings and settings.trace_link(event["trace_id"])
             event["fields"] = msgspec.Raw(event["fields"])
             event["origin"] = event["origin"] and msgspec.Raw(event["origin"])
             event["site"] = event["site"] and msgspec.Raw(event["site"])
@@ -87,10 +97,3 @@ def _cell(value: object) -> object:
     if isinstance(value, str):
         return spreadsheet_text(value)
     return value
-
-
-_WRITERS: dict[str, Callable[[Path, IO[bytes]], None]] = {
-    "csv": _write_csv,
-    "jsonl": _write_json_lines,
-    "parquet": _copy_parquet,
-}
