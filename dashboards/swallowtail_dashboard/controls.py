@@ -14,7 +14,13 @@ from zoneinfo import available_timezones
 import streamlit as st
 
 from swallowtail_dashboard.page_context import PageContext
-from swallowtail_dashboard.url_state import FIRST_PAGE, RANGES, UrlState, fixed_range
+from swallowtail_dashboard.url_state import (
+    ARCHIVE_RANGES,
+    FIRST_PAGE,
+    RANGES,
+    UrlState,
+    fixed_range,
+)
 
 _MOST_OFFERED = 500  # the collector may list no more, so any other name has to be typed
 # Characters, in the narrowest box.
@@ -31,6 +37,7 @@ _FITS = {
 # Keys of the session's state.
 _REPLACED_QUERIES = "replaced-queries"
 _GENERATIONS = "widget-generations"
+_LAST_DRAWN = "widget-values"
 _LATEST_QUERY = "latest-query"
 
 
@@ -150,10 +157,11 @@ def download(file_name: str, csv: str) -> None:
 
 def _range_picker(page: PageContext) -> None:
     url = page.url
-    preset = url.range if url.range in RANGES else None
+    ranges = ARCHIVE_RANGES if url.from_archive else RANGES
+    preset = url.range if url.range in ranges else None
     st.segmented_control(
         "Time range",
-        RANGES,
+        ranges,
         default=preset,
         **_bound_to("range", preset, {**FIRST_PAGE, "from": None, "to": None}),
         label_visibility="collapsed",
@@ -214,8 +222,11 @@ def _bound_to(name: str, value: str | None, also: Mapping[str, str | None]) -> d
     def present_key() -> str:
         return f"url-{name}-{generations.get(name, 0)}"
 
-    if st.session_state.get(present_key(), value) != value:
+    # Streamlit forgets a widget that a drawing left out, but the browser may still send its value.
+    last_drawn = st.session_state.setdefault(_LAST_DRAWN, {})
+    if st.session_state.get(present_key(), last_drawn.get(name, value)) != value:
         generations[name] = generations.get(name, 0) + 1
+    last_drawn[name] = value
     key = present_key()
 
     def write_to_url() -> None:

@@ -13,6 +13,7 @@ from swallowtail.model.search import LONGEST
 from swallowtail_dashboard.formatting import TimeFormat
 
 RANGES = ("1h", "6h", "24h", "7d", "30d", "90d")
+ARCHIVE_RANGES = ("24h", "7d", "30d", "90d", "365d")  # its last hour is seldom written yet
 FIRST_PAGE = {"after": None, "before": None, "page": None}  # these take a list back to its start
 _DEFAULT_RANGE = "7d"
 _RANGE_NAMES = {"1h": "hour", "6h": "6 hours", "24h": "24 hours"}
