@@ -42,7 +42,7 @@ def month_of_logs(now=START, days=12, seed=1):
             {
                 "event": "ledger_open_failed",
                 "level": "error",
-                "error": "No İzmir Ledger, it's gone",
+                "error": "No Église Ledger, it's gone",
             },
         ),
         (3, {"event": "stray_failed", "level": "error", "occurrences": 5}),

@@ -2,11 +2,22 @@
 
 import json
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
-from tests.history.support import archive_api, collector, feed, month_of_logs, write_archive
+from swallowtail.model.answers.history import HISTORY_CALLS
+from swallowtail.storage.history import questions
+from tests.history.sample_calls import sample_calls
+from tests.history.support import (
+    ARCHIVED_AT,
+    archive_api,
+    collector,
+    feed,
+    month_of_logs,
+    write_archive,
+)
 from tests.support.servers import Inbox
 
 pytestmark = pytest.mark.long
@@ -30,7 +41,7 @@ def both(tmp_path_factory):
         with archive_api(world.folder) as archive:
             own = {tuple(each["fingerprints"]): each["id"] for each in _issues(world.api)}
             ids = {each["id"]: own[tuple(each["fingerprints"])] for each in _issues(archive)}
-            yield SimpleNamespace(store=world.api, archive=archive, ids=ids)
+            yield SimpleNamespace(store=world.api, archive=archive, ids=ids, folder=world.folder)
         world.stop()
 
 
@@ -94,7 +105,7 @@ def id_of(both, function):
         {"since": "100m"},
         {"since": "365d", "zone": "Asia/Kolkata", "domain": "degrade-silently"},
         {"since": "2026-04-27T03:20Z", "until": "2026-05-02T00:00Z", "environment": "staging"},
-        {"since": "30d", "search": "no izmir ledger, IT'S gone", "failure": True},
+        {"since": "30d", "search": "no église ledger, IT'S gone", "failure": True},
         {"since": "30d", "domain": "unregistered", "host": "web-2", "version": "1.9"},
     ],
 )
@@ -147,3 +158,25 @@ def test_the_evidence_for_a_report(both):
 def test_a_comparison(both, sides):
     comparison = assert_same(both, "compare", **sides)
     assert any("refund" in issue["title"] for issue in comparison["issues"])
+
+
+def test_the_sample_calls_reach_every_call_and_every_question(both, monkeypatch):
+    makers = {
+        name: function
+        for name, function in vars(questions).items()
+        if getattr(function, "__annotations__", {}).get("return") is questions.Question
+    }
+    reached = set()
+
+    def noting(name, *arguments, **keywords):
+        reached.add(name)
+        return makers[name](*arguments, **keywords)
+
+    for name in makers:
+        monkeypatch.setattr(questions, name, partial(noting, name))
+    with archive_api(both.folder) as api:
+        samples = sample_calls(api, ARCHIVED_AT)
+        for call, params in samples:
+            assert api.get(call, **params), call
+    assert {call for call, _ in samples} == {call.name for call in HISTORY_CALLS}
+    assert reached == makers.keys()

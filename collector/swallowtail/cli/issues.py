@@ -11,7 +11,7 @@ import msgspec
 import typer
 
 from swallowtail.cli import options
-from swallowtail.cli.access import open_access
+from swallowtail.cli.history import ArchiveOption, open_history
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import (
     Row,
@@ -28,6 +28,7 @@ from swallowtail.common.clock import format_duration, system_clock
 from swallowtail.common.errors import UsageError, suggest
 from swallowtail.common.text import one_line
 from swallowtail.model import calls
+from swallowtail.model.answers.history import ONLY_ARCHIVED
 from swallowtail.model.issues import IssueSort, IssueState, Split
 from swallowtail.model.outputs import IssueHistory, IssueOut
 
@@ -53,6 +54,7 @@ def issues(
         int | None,
         typer.Option(min=0, metavar="N", help="0 is all. The default is 50 in a table, else all."),
     ] = None,
+    archive: ArchiveOption = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
@@ -60,10 +62,13 @@ def issues(
     _check_choice("order", sort, get_args(IssueSort))
     if limit is None:
         limit = _SCREENFUL if sys.stdout.isatty() and not as_json else 0
+    if id and archive:
+        _show_archived_issue(id, config, as_json=as_json)
+        return
     if id:
         _show_issue(id, config, as_json=as_json)
         return
-    with open_access(config, hint=True) as access:
+    with open_history(config, archive=archive) as access:
         found = _all_issues(
             access,
             limit,
@@ -80,10 +85,10 @@ def issues(
         )
         listed = list(islice(found, limit or None))
         has_more = next(found, None) is not None
-    as_row = _table_rows(listed) if sys.stdout.isatty() else _issue_row
-    print_listing(listed, as_row, as_json=as_json, empty="No issues match.")
-    if has_more:
-        say("There are more. --limit 0 lists them all.")
+        as_row = _table_rows(listed) if sys.stdout.isatty() else _issue_row
+        print_listing(listed, as_row, as_json=as_json, empty="No issues match.")
+        if has_more:
+            say("There are more. --limit 0 lists them all.")
 
 
 def _check_choice(noun: str, given: str | None, choices: tuple[str, ...]) -> None:
@@ -131,7 +136,7 @@ def _table_rows(listed: list[IssueOut]) -> Callable[[IssueOut], Row]:
     return as_row
 
 
-def _marked_state(issue: IssueOut) -> str:
+def _marked_state(issue: IssueOut) -> str | None:
     """Return the state as a person wants it, which tells apart the open issues that are news."""
     if issue.state != "open":
         return issue.state
@@ -144,17 +149,30 @@ def _show_issue(id: str, config: Path | None, *, as_json: bool) -> None:
     # Reading source needs the configuration and the scanner, which a listing does without.
     from swallowtail.cli.issue_handlers import find_handlers, print_handlers
 
-    with open_access(config, hint=True) as access:
+    with open_history(config, archive=False) as access:
         history = access.ask(calls.ISSUE, id=id)
         evidence = access.ask(calls.HANDLER_EVIDENCE, issue=history.issue.id)
+        is_only_archived = not history.latest_event and access.ask(ONLY_ARCHIVED, issue=id)
     if as_json:
         parts = msgspec.structs.asdict(history)
         parts["handlers"] = find_handlers(config, evidence, history.issue.id)
         print_json([msgspec.structs.asdict(parts.pop("issue")) | parts])
         return
     _print_issue(history)
+    if is_only_archived and history.issue.fingerprints:
+        say(f"`swallowtail issues --archive {history.issue.fingerprints[0]}` shows its events.")
     sys.stdout.flush()  # a first scan of a large project takes a while
     print_handlers(find_handlers(config, evidence, history.issue.id))
+
+
+def _show_archived_issue(name: str, config: Path | None, *, as_json: bool) -> None:
+    with open_history(config, archive=True) as access:
+        history = access.ask(calls.ISSUE, id=name)
+        if as_json:
+            parts = msgspec.structs.asdict(history)
+            print_json([msgspec.structs.asdict(parts.pop("issue")) | parts])
+        else:
+            _print_issue(history)
 
 
 def _print_issue(history: IssueHistory) -> None:
@@ -169,8 +187,9 @@ def _print_issue(history: IssueHistory) -> None:
         for text in filter(None, [event.message, event.traceback]):
             for line in text.replace("\r\n", "\n").rstrip().expandtabs(4).split("\n"):
                 print(f"  {one_line(line)}")
-    print()
-    print_timeline(history.timeline)
+    if history.timeline:
+        print()
+        print_timeline(history.timeline)
 
 
 def _facts(history: IssueHistory) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """`events`, `alerts`, `specimens` and `status`."""
 
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import Annotated, get_args
@@ -9,6 +10,7 @@ import typer
 
 from swallowtail.cli import options
 from swallowtail.cli.access import all_events, open_access
+from swallowtail.cli.history import ArchiveOption, lead_to_archive, open_history
 from swallowtail.cli.oncall import silences_covering
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import (
@@ -52,6 +54,7 @@ def events(
     failures: options.Failures = False,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="0 is all.")] = 50,
     count: Annotated[bool, typer.Option("--count", help="Print only how many match.")] = False,
+    archive: ArchiveOption = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
@@ -72,16 +75,21 @@ def events(
         search=search,
         failures=failures,
     )
-    with open_access(config, hint=True) as access:
+    with open_history(config, archive=archive) as access:
+        listed = itertools.count()
         if count:
             print(access.ask(calls.COUNT, **filters))
-            return
-        print_listing(
-            all_events(access, calls.EVENTS, limit, **filters),
-            _event_row,
-            as_json=as_json,
-            empty="No events match. `swallowtail preview FILE` shows what a file would give.",
-        )
+        else:
+            found = all_events(access, calls.EVENTS, limit, **filters)
+            print_listing(
+                (event for event, _ in zip(found, listed, strict=False)),
+                _event_row,
+                as_json=as_json,
+                empty="No events match. `swallowtail preview FILE` shows what a file would give.",
+            )
+        has_reached_end = not limit or next(listed) < limit
+        if has_reached_end and not archive:
+            lead_to_archive(access, **filters)
 
 
 def _event_row(event: EventOut) -> Row:
@@ -194,10 +202,12 @@ def _print_alert(history: AlertHistory, silences: list[Silence]) -> None:
     print_timeline(history.timeline)
 
 
-def specimens(as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    with open_access(config, hint=True) as access:
+def specimens(
+    archive: ArchiveOption = False, as_json: JsonOption = False, config: ConfigOption = None
+) -> None:
+    with open_history(config, archive=archive) as access:
         listed = access.ask(calls.SPECIMENS)
-    print_listing(listed, _specimen_row, as_json=as_json, empty="No corruption has been seen.")
+        print_listing(listed, _specimen_row, as_json=as_json, empty="No corruption has been seen.")
 
 
 def _specimen_row(specimen: Specimen) -> Row:

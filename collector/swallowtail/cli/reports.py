@@ -11,6 +11,7 @@ import typer
 from swallowtail.audit import scan
 from swallowtail.cli import options
 from swallowtail.cli.access import open_access
+from swallowtail.cli.history import ArchiveOption, archive_access, lead_to_archive, say_source
 from swallowtail.cli.options import ConfigOption, JsonOption
 from swallowtail.cli.output import print_json, say
 from swallowtail.common import user_files
@@ -67,17 +68,20 @@ def report(
     save: Annotated[
         bool, typer.Option("--save/--no-save", help="Remember this report for the next one.")
     ] = True,
+    archive: ArchiveOption = False,
     config_path: ConfigOption = None,
 ) -> None:
     formats = {path: _format_of(path, format) for path in outputs or ()}
     config = ConfigFiles.at(config_path).load(credentials=False)
     memory_file = memory or config.data_dir.review
     remembered = read_memory(memory_file)
-    own_memory = remembered.of(environment)
+    # The archive's findings are of other events, so they are held only against its own.
+    scope = f"{environment or ''} in the archive" if archive else environment
+    own_memory = remembered.of(scope)
     scanned = None
     if paths or config.settings.audit.paths:
         scanned = scan(config, paths)
-    with open_access(config_path) as access:
+    with archive_access(config_path) if archive else open_access(config_path) as access:
         evidence = access.ask(
             REVIEW,
             since=since,
@@ -85,6 +89,8 @@ def report(
             fingerprints=" ".join(own_memory.fingerprints),
             handlers=scanned is not None,
         )
+        if not archive:
+            lead_to_archive(access, since=since, environment=environment)
     review = compose(evidence, config, scanned, own_memory.previous_at(evidence.now))
 
     for path, its_format in formats.items():
@@ -92,8 +98,10 @@ def report(
         say(f"Wrote {path}.")
     if not formats:
         _print(_RENDERERS[format or ReportFormat.MARKDOWN](review, limit))
+    if evidence.archive:
+        say_source(evidence.archive)  # an incomplete report ends here, and is not remembered
     if save:
-        updated = remembered.replacing(environment, own_memory.adding(review.saved()))
+        updated = remembered.replacing(scope, own_memory.adding(review.saved()))
         content = msgspec.json.encode(updated)
         if memory:
             _write(memory, content)
@@ -145,6 +153,7 @@ def compare(
             show_default=False,
         ),
     ] = None,
+    archive: ArchiveOption = False,
     as_json: JsonOption = False,
     config_path: ConfigOption = None,
 ) -> None:
@@ -155,7 +164,7 @@ def compare(
     config = ConfigFiles.at(config_path).load(credentials=False)
     if fail_on_new_issue is None:
         fail_on_new_issue = config.settings.compare.fail_on_new_issue
-    with open_access(config_path) as access:
+    with archive_access(config_path) if archive else open_access(config_path) as access:
         comparison = access.ask(
             COMPARE,
             baseline=baseline,

@@ -55,5 +55,8 @@ class ArchiveTables(Protocol):
     def issue_id(self, name: str) -> str:
         """Return the id of the issue that a user names, or raise an error that says why not."""
 
+    def present_ids(self, ids: Collection[str]) -> dict[str, str]:
+        """Return the issue that each of these ids, from an earlier answer, leads to now."""
+
     def describe_issues(self, ids: Collection[str] | None = None) -> None:
         """Fill in the titles, errors and places of these issues, or of all."""

@@ -76,4 +76,8 @@ def moved_keys(rows: Rows, fingerprints: Collection[str]) -> dict[str, str]:
         SELECT fingerprint, arg_max(key, last_seen) FROM hourly JOIN keys ON issue = id
         WHERE fingerprint {AMONG} GROUP BY fingerprint
     """
-    return dict(rows.tuples(sql, as_json(list(fingerprints))))
+    keys = dict(rows.tuples(sql, as_json(list(fingerprints))))
+    if rows.archive:  # an issue's id changes there when it proves to be one with an older issue
+        present = rows.archive.present_ids(fingerprints)
+        keys |= {former: keys.get(id, id) for former, id in present.items()}
+    return keys

@@ -1,7 +1,8 @@
 """Answers from the archive, and the words that say where they came from."""
 
-from collections import Counter
+from collections import defaultdict
 from datetime import datetime, timedelta
+from os.path import commonpath
 from typing import Any, Generic
 
 from msgspec import Struct
@@ -57,11 +58,9 @@ def freshness(source: Provenance) -> dict[str, datetime]:
     members: dict[str, set[str]] = {}
     times: dict[str, datetime] = {}
     current = [store for store in source.stores if not store.is_replaced]
-    hosts = Counter(_host_of(name) for name in {store.collector or "" for store in current})
+    names = _short_names({store.collector for store in current if store.collector})
     for store in current:
-        name = store.collector or f"store {store.store}"
-        if store.collector and hosts[_host_of(name)] == 1:  # its data folder adds nothing
-            name = _host_of(name)
+        name = names[store.collector] if store.collector else f"store {store.store}"
         writer = store.pair or name
         members.setdefault(writer, set()).add(name)
         times[writer] = max(store.fresh_as_of, times.get(writer, store.fresh_as_of))
@@ -91,8 +90,19 @@ def describe_damage(source: Provenance) -> str | None:
     return f"This is incomplete. It leaves out {files} of the archive: {names}."
 
 
-def _host_of(collector: str) -> str:
-    return collector.partition(":")[0]
+def _short_names(collectors: set[str]) -> dict[str, str]:
+    """Name each "host:folder" by its host, and by what tells it from others on that host."""
+    folders = defaultdict(list)
+    for collector in collectors:
+        host, _, folder = collector.partition(":")
+        folders[host].append(folder)
+    names = {}
+    for collector in collectors:
+        host, _, folder = collector.partition(":")
+        shared = commonpath([f"/{each}" for each in folders[host]])
+        own = folder.removeprefix(shared).removesuffix("/.swallowtail").lstrip("/")
+        names[collector] = f"{host}:{own}" if len(folders[host]) > 1 else host
+    return names
 
 
 def _age(time: datetime, now: datetime) -> str:

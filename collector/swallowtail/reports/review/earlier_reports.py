@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from swallowtail.common.errors import UsageError
 from swallowtail.model.answers.heard import HeardRecord
+from swallowtail.model.issues import is_archived
 
 # Reports this close together are drafts of one edition, and share their previous report.
 _SAME_EDITION = timedelta(hours=12)
@@ -54,10 +55,13 @@ class ReportMemory(Struct):
 
     @property
     def fingerprints(self) -> list[str]:
-        """Return the fingerprints by which reports from before issues named their findings."""
+        """Return the fingerprints by which reports from before issues named their findings.
+
+        The archive's ids of issues are made of fingerprints, and are among them.
+        """
         reports = filter(None, (self.previous, self.latest))
         subjects = {finding.subject or "" for report in reports for finding in report.findings}
-        return sorted(subject for subject in subjects if subject.startswith("v1:"))
+        return sorted(each for each in subjects if each.startswith("v1:") or is_archived(each))
 
     @property
     def latest_heard(self) -> list[HeardRecord]:

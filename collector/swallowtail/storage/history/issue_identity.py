@@ -81,6 +81,10 @@ class ArchivedIssues:
             f'The archive has no issue "{shown}". `swallowtail issues --archive` lists them.'
         )
 
+    def present_ids(self, ids: Iterable[str]) -> dict[str, str]:
+        """Return the issue that each of these ids leads to, leaving out those that lead to none."""
+        return {id: self._named[id] for id in ids if id in self._named}
+
     def _present(self, count: PartCount) -> str:
         """Return the fingerprint that these failures would get today."""
         return self._regrouped.get((count.part, count.fingerprint), count.fingerprint)

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 import msgspec
 
+from swallowtail.classify.event_masking import EventMasker
 from swallowtail.common.clock import Clock
 from swallowtail.common.errors import UsageError
 from swallowtail.config import Config
@@ -18,6 +19,7 @@ from swallowtail.storage.event_columns import without_zones
 from swallowtail.storage.history import questions
 from swallowtail.storage.history.descriptions import Samples
 from swallowtail.storage.history.issue_identity import ArchivedIssues, PartCount
+from swallowtail.storage.history.masking import masked
 from swallowtail.storage.history.questions import Question, Selection
 from swallowtail.storage.history.specimens import fill_specimens
 from swallowtail.store.archive_tables import Key
@@ -44,6 +46,7 @@ class Reductions:
         self._archive = archive
         self._config = config
         self._clock = clock
+        self._masker = EventMasker(config)
         self._samples = Samples(self._ask)
         self._has_specimens = False
         self._numbers = count(1)
@@ -104,6 +107,9 @@ class Reductions:
     def issue_id(self, name: str) -> str:
         return self.issues.id_of(name)
 
+    def present_ids(self, ids: Collection[str]) -> dict[str, str]:
+        return self.issues.present_ids(ids)
+
     def describe_issues(self, ids: Collection[str] | None = None) -> None:
         known = self.issues.issues
         wanted = (known.keys() if ids is None else known.keys() & ids) - self._described
@@ -113,9 +119,10 @@ class Reductions:
         self._described |= wanted
 
     def _ask(self, question: Question) -> Any:
-        return self._archive.ask(
+        answer = self._archive.ask(
             question.text, question.values, days=question.days, only=question.only
         )
+        return masked(answer, self._masker)
 
     def _store_issues(self) -> None:
         self._scratch.insert("issues", list(self.issues.issues.values()))
