@@ -74,7 +74,7 @@ class Site:
     def problems(self):
         return " ".join(self.world.status()["problems"])
 
-    def shipping(self, host, client, *, name=None, every=None, once=True, source=None, **limits):
+    def shipping(self, host, *clients, name=None, every=None, once=True, source=None, **limits):
         source = source or Source(paths=(str(host.log),), host="atlas")
         wanted = WantedSources((source,), read_once=frozenset(source.patterns if once else ()))
         options = ShipOptions(
@@ -86,7 +86,7 @@ class Site:
             once=once,
             **limits,
         )
-        return ShipperLoop(options, [client])
+        return ShipperLoop(options, clients)
 
     def ship(self, host, **options):
         """As `ship --once` does. Return how many events were sent."""

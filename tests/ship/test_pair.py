@@ -3,9 +3,12 @@
 import os
 import secrets
 import socket
+import threading
+from contextlib import ExitStack, closing
 
 import pytest
 
+from swallowtail.otlp.client import OtlpClient, logs_url
 from tests.ship.by_hand import ByHand
 from tests.ship.site import TRACEBACK, line, ticks
 from tests.support import wait_for
@@ -228,6 +231,25 @@ def test_a_frozen_one_and_a_full_spool_do_not_stall_the_other(host, site, other_
     host.process.terminate()
     assert host.process.wait(30) == 0
     assert not (host.state / "alive").exists()
+
+
+@long
+def test_a_disk_that_is_nearly_full_keeps_nothing_for_a_laggard(host, site, other_site, wire):
+    with ExitStack() as stack:
+        clients = [
+            stack.enter_context(closing(OtlpClient(logs_url(each.url), {})))
+            for each in (site, wire)
+        ]
+        shipping = site.shipping(host, *clients, once=False, disk_reserve=1 << 62)
+        thread = threading.Thread(target=shipping.run)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(shipping.stop)
+        host.write(ticks(1))
+        wait_for(site.numbers, "the live one to get it")
+        wait_for(lambda: host.spooled("SELECT count(*) FROM segments") == 0, "an empty spool")
+        wire.target = other_site.server.port
+        assert wait_for(other_site.numbers, "the other to catch up") == [1]
 
 
 @long

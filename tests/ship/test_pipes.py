@@ -1,6 +1,5 @@
 """`docker logs -f app | swallowtail ship -`, with real processes and default flags."""
 
-import json
 import signal
 import subprocess
 
@@ -102,6 +101,7 @@ def test_a_replay_adds_only_what_is_new_in_whichever_folder(world, site, pipe):
     assert "Passed over 3 events" in said
     assert site.numbers() == [1, 2, 2, 2, 3]
     assert sum(each["error_type"] == "OSError" for each in world.events()) == 2
+    assert world.ledger(":stdin stdin")["events"] == 3
 
 
 def test_the_same_words_without_a_stamp_are_a_new_failure(world, site, pipe):
@@ -134,12 +134,13 @@ def test_input_is_kept_until_a_collector_has_given_its_registry(
     site, host, wire, pipe, is_same_run
 ):
     piped = pipe(wire.url)
-    piped.write(ticks(1) + json.dumps({"noise": "x" * 99}).join("\n" * 80_000) + ticks(2))
+    piped.write(stamped(1) + line("noise") * 10_000 + stamped(2))  # more than a pipe holds
     if not is_same_run:
         piped.process.terminate()
         assert piped.process.wait(60) == 1
         assert "bytes of input are kept" in piped.stderr
         piped = pipe(wire.url)
+        piped.write(stamped(1, 2))
     wire.target = site.server.port
     piped.end(ticks(3))
     assert site.numbers() == [1, 2, 3]

@@ -22,6 +22,7 @@ from swallowtail.ship.link import Link
 from swallowtail.ship.options import ShipOptions
 from swallowtail.ship.pipes.feeding import PipeFeed
 from swallowtail.ship.reader import ShipReader
+from swallowtail.ship.room import make_room
 from swallowtail.ship.sender import ShipSender
 from swallowtail.ship.spool import Spool, SpoolDamagedError
 from swallowtail.ship.state_folder import SignOfLife, locked_spool
@@ -33,11 +34,9 @@ _GATHER = 0.03  # after a write, so that the lines of one burst go into one requ
 _REDISCOVER = 15.0
 _FIRST_CONTACT = 3.0  # how long a start waits for newer settings than those in the spool
 _STOP_PATIENCE = 4.0  # for the request under way and the last one
-_MAKING_ROOM = 0.1  # in one step
 
 _READ_AHEAD = 64 << 10  # bytes of a backlog, so that a live line is not queued behind all of it
 _HEARTBEAT_SHARE = 0.02  # of the reading thread's time
-_ROOMY = 0.9  # of the spool; the rest lets a collector that returns get ahead of the dropping
 _SPOOL_FULL = "the spool is full, so reading is paused"
 
 
@@ -157,7 +156,7 @@ class ShipperLoop:
         paused = None
         try:
             pass_on_answers(senders, self._briefings, self._reader)
-            self._make_room()
+            make_room(self._options, self._spool, self._links)
             if self._spool.size >= self._options.spool_limit and not is_draining:
                 paused = _SPOOL_FULL
             is_held = bool(paused) or (self._is_far_ahead() and not is_draining)
@@ -171,7 +170,6 @@ class ShipperLoop:
             if self._options.once or is_draining:
                 raise
             paused = str(error).rstrip(".")
-            self._make_room_on_disk()
         self._note_pause(paused)
         for sender in senders:
             sender.is_reading_backlog = self._reader.sources.is_catching_up
@@ -187,37 +185,6 @@ class ShipperLoop:
         # In an outage a backlog is read on, since its files may be deleted meanwhile.
         waiting = [link.sender.backlog.size for link in self._links if not link.failure]
         return self._reader.sources.is_catching_up and min(waiting, default=0) > _READ_AHEAD
-
-    def _make_room(self) -> None:
-        """In a full spool, drop the oldest events that only a lagging collector lacks."""
-        limit = self._options.spool_limit
-        if self._spool.size < limit:
-            return
-        deadline = time.monotonic() + _MAKING_ROOM
-        while self._spool.size >= limit * _ROOMY and self._pass_by_laggard():
-            if time.monotonic() > deadline and self._spool.size < limit:
-                return
-
-    def _make_room_on_disk(self) -> None:
-        """Do the same for a spool that cannot grow, since its disk may be full."""
-        try:
-            self._pass_by_laggard()
-        except SpoolDamagedError:
-            raise
-        except StoreError:  # domain: info - the pause is reported already
-            return
-
-    def _pass_by_laggard(self) -> bool:
-        """Move the collector that is furthest behind on a little, and return whether it may be."""
-        with self._spool.lock:
-            by_lag = sorted(self._links, key=lambda link: link.sender.backlog.size)
-            laggard = by_lag[-1]
-            if laggard.sender.backlog.size == by_lag[0].sender.backlog.size:
-                return False  # no collector has these events
-            if self._pipes and laggard.is_responsive:
-                return False  # a pipe cannot be read again, so its writer waits for a slow one
-            laggard.pass_by(self._options.request_events)
-            return True
 
     def _offer_heartbeat(self, now: datetime, paused: str | None) -> None:
         """Give the senders a fresh heartbeat, if one is due."""

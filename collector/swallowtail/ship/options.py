@@ -25,6 +25,7 @@ class ShipOptions:
     pipes: tuple[str, ...] = ()  # read in place of files, with the settings of the one source
     siblings: tuple[Path, ...] = ()  # the state folders of other pipes of the same service
     patience: float = 15.0  # seconds that a shipper which ends waits for a failing collector
+    disk_reserve: int = 32 << 20  # bytes; with less free, nothing is kept for a laggard
     request_events: int = 1000
     heartbeat_entries: int = MAX_ENTRIES
 

@@ -69,7 +69,9 @@ class PipeFeed:
         self._wake = wake
         self._inputs = [PipeInput(path) for path in options.pipes]
         self._kept: list[_KeptPipe] = []
-        self._attached: list[IngestedPipe] = []
+        self._attached: list[IngestedPipe] = []  # this run's own
+        self._older_files = sorted(options.folder.glob(KEPT_FILES))
+        self._older: IngestedPipe | None = None  # the one of those that is being read
         self._files_in_reading: dict[Path, tuple[IngestedPipe, int]] = {}  # with their sizes
         self._replays = reader.replays = ReplayFilter(spool, options.folder, options.siblings)
 
@@ -83,10 +85,10 @@ class PipeFeed:
 
     def feed(self, now: datetime, *, is_stopping: bool) -> None:
         """Do what is due before a step of reading."""
-        if self._attached:
-            self._delete_what_is_read()
-        elif self._reader.has_remote_config:
-            self._attach_once_paused(now)
+        self._delete_what_is_read()
+        if self._reader.has_remote_config:
+            if not (self._attached or self._is_reading_older(now)):
+                self._attach_once_paused(now)
         elif not self._kept:
             self._begin_keeping()
         if is_stopping:
@@ -126,6 +128,17 @@ class PipeFeed:
             path = folder / KEPT_FILES.replace("*", f"{time.time_ns()}-{number}")
             self._kept.append(_KeptPipe(pipe, path, room, self._wake))
 
+    def _is_reading_older(self, now: datetime) -> bool:
+        """Have earlier runs' input read in turn, since each may replay the one before it."""
+        if self._older:
+            if not (self._older.stream.is_done and self._reader.is_saved):
+                return True
+            self._replays.end_input()
+            self._older = None
+        if self._older_files:
+            self._older = self._attach(now, self._older_files.pop(0), None)
+        return self._older is not None
+
     def _attach_once_paused(self, now: datetime) -> None:
         for kept in self._kept:
             kept.pipe.pause()
@@ -133,20 +146,17 @@ class PipeFeed:
         if any(each.is_copying for each in self._kept):
             return
         own_files = {each.pipe: each.path for each in self._kept if each.path.exists()}
-        for path in sorted(self._options.folder.glob(KEPT_FILES)):
-            if path not in own_files.values():
-                self._attach(now, path, None)
         for pipe in self._inputs:
-            self._attach(now, own_files.get(pipe), pipe)
+            self._attached.append(self._attach(now, own_files.get(pipe), pipe))
 
-    def _attach(self, now: datetime, file: Path | None, pipe: PipeInput | None) -> None:
+    def _attach(self, now: datetime, file: Path | None, pipe: PipeInput | None) -> IngestedPipe:
         """Have the reader take what was kept of a pipe, and then the pipe itself."""
         pieces = chain(_pieces_of(file) if file else (), pipe.pieces() if pipe else ())
         source = self._options.wanted.sources[0]
         attached = self._reader.sources.stdin.attach(pieces, now, quiet=False, source=source)
-        self._attached.append(attached)
         if file:
             self._files_in_reading[file] = (attached, file.stat().st_size)
+        return attached
 
     def _delete_what_is_read(self) -> None:
         if not self._reader.is_saved:
@@ -155,6 +165,7 @@ class PipeFeed:
             if pipe.stream.tail.cursor.offset >= size:
                 path.unlink(missing_ok=True)
                 del self._files_in_reading[path]
+                self._wake()  # the next input may be waiting for this
 
 
 def _pieces_of(path: Path) -> Iterator[bytes]:

@@ -23,6 +23,7 @@ from swallowtail.model.events import Event
 from swallowtail.model.reading import Cursor
 from swallowtail.ship.spool import Spool, Statement
 from swallowtail.ship.state_folder import peek
+from swallowtail.sources.stdin.source import STDIN
 
 _READING_LOCK = "reading.lock"
 _REMEMBERED = 400_000  # fingerprints in one spool
@@ -69,6 +70,7 @@ class ReplayFilter:
         """`siblings` are other state folders, in which the same pipe may have been read before."""
         self.dropped = 0
         known = [each for (each,) in spool.query("SELECT fingerprint FROM seen")]
+        self._spool = spool
         self._run = secrets.token_hex(4)
         spool.save({"name": {"run": self._run}})
         # It is taken after the run is named, so whoever finds it held finds the right name.
@@ -82,6 +84,7 @@ class ReplayFilter:
         self._replayed: set[int] = set()  # ids of events
         self._still_open: dict[str, set[int]] = {}  # those that may be read again, by cursor
         self._new: list[int] = []
+        self._uncounted = 0  # replays that the ledger still takes for events
 
     def look_at(self, cursor: Cursor, chunk: bytes, events: list[Event]) -> None:
         """Judge the events of a chunk, which begins at the cursor. They have their ids."""
@@ -94,6 +97,7 @@ class ReplayFilter:
             if fingerprints and self._is_known(fingerprints[-1]):
                 replayed.add(event.id)
                 self.dropped += 1
+                self._uncounted += 1
             else:
                 self._new += fingerprints
         self._replayed |= replayed
@@ -104,10 +108,19 @@ class ReplayFilter:
         batch.events = [event for event in batch.events if event.id not in self._replayed]
         batch.superseded = [id for id in batch.superseded if id not in self._replayed]
         self._replayed = set().union(*self._still_open.values())
+        if STDIN in batch.ledgers:
+            batch.ledgers[STDIN].events -= self._uncounted
+            self._uncounted = 0
         rows = [[fingerprint, self._run] for fingerprint in self._new]
         self._new = []
         oldest = "DELETE FROM seen WHERE rowid <= (SELECT max(rowid) FROM seen) - ?"
         return [("INSERT INTO seen VALUES (?, ?)", rows), (oldest, [[_REMEMBERED]] if rows else [])]
+
+    def end_input(self) -> None:
+        """Let all that was saved so far count as an earlier run's, which is whose input it was."""
+        own = (each for (each,) in self._spool.query("SELECT fingerprint FROM seen"))
+        self._known = array("q", sorted({*self._known, *own}))
+        self._occurrences.clear()
 
     def close(self) -> None:
         """Let other runs know that this one reads no more. It may be called twice."""
