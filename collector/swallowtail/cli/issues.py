@@ -31,6 +31,7 @@ from swallowtail.model import calls
 from swallowtail.model.answers.history import ONLY_ARCHIVED
 from swallowtail.model.issues import IssueSort, IssueState, Split
 from swallowtail.model.outputs import IssueHistory, IssueOut
+from swallowtail.model.spans import SWALLOWED_MEANS
 
 _SCREENFUL = 50
 _PAGE_SIZE = 10_000
@@ -131,6 +132,8 @@ def _table_rows(listed: list[IssueOut]) -> Callable[[IssueOut], Row]:
     def as_row(issue: IssueOut) -> Row:
         age = format_duration(max(now - issue.last_seen, timedelta(seconds=1)))
         row = {**_issue_row(issue), "state": _marked_state(issue), "last_seen": f"{age} ago"}
+        if issue.swallowed:
+            row["state"] = f"{row['state']}, swallowed"
         return {key: value for key, value in row.items() if key in filled}
 
     return as_row
@@ -184,7 +187,7 @@ def _print_issue(history: IssueHistory) -> None:
         print("\nIts events have expired.")
     else:
         print(f"\nThe latest event, on {one_line(event.host)} at {to_the_second(event.time)}:")
-        for text in filter(None, [event.message, event.traceback]):
+        for text in filter(None, [event.message, event.traceback or event.error]):
             for line in text.replace("\r\n", "\n").rstrip().expandtabs(4).split("\n"):
                 print(f"  {one_line(line)}")
     if history.timeline:
@@ -194,6 +197,7 @@ def _print_issue(history: IssueHistory) -> None:
 
 def _facts(history: IssueHistory) -> dict[str, object]:
     issue = history.issue
+    latest = history.latest_event
     facts: dict[str, object] = {
         "id": issue.id,
         "ref": issue.ref,
@@ -205,6 +209,8 @@ def _facts(history: IssueHistory) -> dict[str, object]:
         "last seen": to_the_second(issue.last_seen),
         "raised at": issue.origin and issue.origin.describe(),
         "handled at": issue.site and issue.site.describe(),
+        "swallowed": issue.swallowed and SWALLOWED_MEANS,
+        "trace": latest and (latest.trace_url or latest.trace_id),
         "tag": issue.tag,
         "domain": issue.domain,
         "owner": issue.owners,
