@@ -88,7 +88,7 @@ class PipeFolders:
                     sent, _ = ShipperLoop(options, clients).run(lock)
                 if sent:
                     log.info("leftovers_sent", state=folder, sent=sent)
-        except SwallowtailError as error:  # domain: degrade-silently - they stay for the next run
+        except SwallowtailError as error:  # domain: never-lose-data - they stay for the next run
             log.warning("leftovers_failed", state=folder, error=error)
 
     def _options_in(self, number: int) -> ShipOptions:
