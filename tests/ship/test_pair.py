@@ -121,6 +121,22 @@ def test_one_that_was_restored_catches_up_and_the_other_gets_nothing_twice(
 
 
 @long
+def test_live_events_pass_a_hole_and_their_positions_do_not_hide_it(
+    shipper, host, site, other_site
+):
+    host.write(ticks(*range(20)))
+    shipper.settle(site)
+    shipper.overflow(other_site)
+    host.write(ticks(20))
+    shipper.read()
+    wait_for(lambda: shipper.send(other_site) or 20 in other_site.numbers(), "the live event")
+    assert other_site.numbers() == [20]
+    shipper.restart()  # all that it knows of the hole now comes from the collector's positions
+    shipper.settle()
+    assert other_site.numbers() == list(range(21))
+
+
+@long
 def test_one_that_is_added_gets_what_the_logs_hold_as_catch_up(host, site, other_site):
     with ByHand(host, site) as shipper:
         shipper.settle()

@@ -5,6 +5,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from datetime import timedelta
 
@@ -241,9 +242,22 @@ def test_an_hour_in_the_spool_makes_backlog(world, server, tmp_path):
     assert [each.catch_up for each in stored(world)[2:]] == [False, True]
 
 
+def test_a_named_pipe_is_read_to_its_end_and_its_replay_is_passed_over(world, server, host):
+    fifo = host.folder / "fifo"
+    os.mkfifo(fifo)
+    text = ""
+    for second in (1, 2):
+        text += f"2026-05-04 11:59:0{second} ERROR ledger_open_failed\n{TRACEBACK}"
+        writing = threading.Thread(target=fifo.write_text, args=[text], daemon=True)
+        writing.start()
+        assert "Sent 1 event" in host.once(server.url, paths=["fifo"])
+    assert [event["error_type"] for event in world.events()] == ["OSError", "OSError"]
+
+
 def test_bad_usage(tmp_path, wire):
     for arguments, complaint in [
         (["a.log", "--to", "collector:4318"], "not a web address"),
+        (["-", "a.log", "--to", wire.url], "either files or pipes"),
         (["--to", wire.url], "nothing to ship"),
         (["a.log", "--to", wire.url, "--spool-size", "lots"], "not a size"),
     ]:
