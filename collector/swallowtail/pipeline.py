@@ -22,7 +22,7 @@ from swallowtail.issues.claims import Claims, claim_failures, claim_issues
 from swallowtail.model.batch import Batch
 from swallowtail.model.issues import Sighting
 from swallowtail.model.pair import PeerView
-from swallowtail.rules.context import Context
+from swallowtail.rules.context import Context, Span
 from swallowtail.rules.evidence.health import ProcessFacts
 from swallowtail.sharing import standing
 from swallowtail.sharing.inbox import Inbox
@@ -51,6 +51,7 @@ class Work:
     muted_feeds: frozenset[str] = frozenset()  # nobody is told of these feeds' events
     # In a pair. It is asked late, because the peer may take over while a large batch is stored.
     peer_view: Callable[[], PeerView | None] | None = None
+    left_to_peer: Span | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
@@ -71,6 +72,7 @@ def commit(store: Store, config: Config, work: Work, now: datetime) -> None:
             catching_up=work.catching_up,
             muted=work.muted,
             muted_feeds=work.muted_feeds,
+            left_to_peer=work.left_to_peer,
         )
 
         if work.interval:

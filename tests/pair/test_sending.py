@@ -1,8 +1,11 @@
 """Who sends: once while both live, and the standby when the primary cannot."""
 
+from datetime import timedelta
+
 import pytest
 
 from swallowtail.common.errors import StoreError
+from swallowtail.config.rules import RuleLimits
 from swallowtail.runtime import collector
 from tests.alerts.support import ENTRY, HEALER
 from tests.support.servers import Reply
@@ -16,6 +19,7 @@ url = "{url}/{name}/boss"
 notify = "ops"
 escalate = [{ after = "10m", notify = "boss" }]
 """
+TALLY = '[custom_rules.many]\nmatch = { tag = "logo_*" }\nwindow = "5m"\ncount = 3\n'
 TWO_RECEIVERS = LADDER.replace('notify = "ops"', 'notify = ["ops", "boss"]')
 
 
@@ -336,3 +340,63 @@ def test_an_end_that_only_the_standby_saw_stops_neither_the_alert_nor_its_repeat
     pair.skip(hours=25)
 
     assert pair.told() == ["primary first", "primary follow-up"]
+
+
+@pytest.mark.long
+def test_a_limit_that_is_passed_by_another_host_on_each_is_told_once(pair):
+    pair.start(TALLY)
+    lines = [pair.line("logo_fetch_failed", host, error="no") for host in "abc"]
+    for member, order in ((pair.primary, lines), (pair.standby, lines[::-1])):
+        for line in order:
+            member.write(line)
+            member.step()
+    pair.wait(12)
+
+    assert pair.told() == ["primary first"]
+
+
+@pytest.mark.long
+def test_a_backlog_is_no_surge_to_a_collector_that_returns(pair):
+    pair.start(TALLY)
+    pair.primary.stop()
+    for _ in range(3):
+        pair.log("logo_fetch_failed", error="no")
+        pair.skip(minutes=10)
+    pair.primary.open()
+    pair.settle()
+    pair.wait(12)
+
+    assert len(pair.primary.events()) == 3
+    assert pair.told() == []
+
+
+@pytest.mark.long
+def test_a_flood_of_new_issues_goes_once_whichever_of_them_each_has_room_for(pair):
+    for member in pair.both:
+        member.rule_limits = RuleLimits(waiting_issues=4)
+    pair.start(announces_issues=True)
+    lines = []
+    for letter in "ABCDEFGHIJKL":
+        pair.now += timedelta(milliseconds=100)
+        lines.append(pair.line("it broke", level="error", error_type=f"{letter}Error", error="no"))
+    for member, order in ((pair.primary, lines), (pair.standby, lines[::-1])):
+        for line in order:
+            member.write(line)
+            member.step()
+    pair.wait(45)
+    assert set(pair.told()) == {"primary first"}
+    assert "7 more new issues" in pair.notices()[-1][1]["summary"]
+
+    pair.primary.stop()
+    pair.wait(12)
+    assert set(pair.told()) == {"primary first"}
+
+
+@pytest.mark.long
+def test_a_notice_that_both_are_refused_goes_to_the_next_receiver_once(pair):
+    pair.start(LADDER)
+    pair.inbox.answer = lambda request: Reply(400 if request.path.endswith("ops") else 200)
+    pair.log()
+    pair.wait(15)
+
+    assert pair.told("boss") == ["primary first"]

@@ -36,7 +36,7 @@ def fire(context: Context, signal: Signal) -> Alert | None:
     if alert is None:
         alert = _new_alert(state, signal, context.now)
         if is_paired:
-            onsets.note_signal(alert, signal, severity, None, is_new=True)
+            onsets.note_signal(context, alert, signal, severity, None, is_new=True)
         if signal.issue_change == "regressed":  # its issue is older than its alert
             alert.news = news.of_issue(signal)
             _open(context, alert, signal, severity, "regression")
@@ -48,7 +48,7 @@ def fire(context: Context, signal: Signal) -> Alert | None:
     else:
         detected = news.find(context, alert, signal, severity, settings)
         if is_paired:
-            onsets.note_signal(alert, signal, severity, detected, is_new=False)
+            onsets.note_signal(context, alert, signal, severity, detected, is_new=False)
         if detected:
             _take_news(context, alert, signal, severity, detected)
         elif not (alert.is_open and _says_more(alert, signal)):

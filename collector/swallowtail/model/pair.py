@@ -56,6 +56,9 @@ class Pairing(Struct, kw_only=True):
     onset: Onset = Onset()
     entities: list[str] = field(default_factory=list)  # the latest that have got stuck
     failed_at: datetime | None = None  # both collectors date its latest failure no earlier
+    # A tally's first hosts are those that took it over its limit, which depends on their order.
+    tipping_hosts: list[str] = field(default_factory=list)
+    tipped_at: datetime | None = None
     is_timed_alike: bool = False  # its times are the events' own, and so the same on both
 
 
@@ -121,6 +124,7 @@ class Pulse(Struct, frozen=True, kw_only=True):
     run: str  # random; a process that reopens its store begins a new one
     role: str
     time: datetime  # by its own clock, like `delivered_at`
+    started: datetime | None = None
     idle: float = 0.0  # the seconds since that step
     host: str = ""
     version: str = ""

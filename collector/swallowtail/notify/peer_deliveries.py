@@ -12,6 +12,7 @@ from swallowtail.model.alerts import ANNOUNCEMENTS, Alert
 from swallowtail.model.notices import AlertReport, Delivery
 from swallowtail.model.pair import PeerView, Standing
 from swallowtail.model.state import State
+from swallowtail.notify import retries
 from swallowtail.notify.incidents import pages
 
 
@@ -73,11 +74,7 @@ def _strike(
         delivery.alerts = [each.id for each in rest]
         state.outbox.put(delivery)
     else:
-        delivery.state = "delivered"
-        delivery.finished = now
-        delivery.stuck = False
-        delivery.error = f"The {peer.peer_role} delivered it."
-        state.outbox.retire(delivery)
+        retries.mark_delivered(state, delivery, now, f"The {peer.peer_role} delivered it.")
 
 
 def _delivered_by_peer(

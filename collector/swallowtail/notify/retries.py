@@ -37,6 +37,18 @@ def delivered(
 ) -> None:
     """Record a success. `remark` names a part of the receiver that did not get the notice."""
     delivery.attempts += 1
+    mark_delivered(state, delivery, now, remark)
+    text = f"Delivered to {delivery.receiver}."
+    if remark:
+        text = f"Delivered to {delivery.receiver} in part: {remark}"
+    note_on_alerts(state, delivery, now, "delivered", text)
+    _strike_overtaken(state, delivery, now)
+    if config.keeps_state(delivery.receiver):
+        _hand_over(state, delivery, now)
+
+
+def mark_delivered(state: State, delivery: Delivery, now: datetime, remark: str | None) -> None:
+    """Take the delivery out of the outbox. Those of its notice that are stuck may now give up."""
     delivery.state = "delivered"
     delivery.finished = now
     delivery.stuck = False
@@ -46,13 +58,6 @@ def delivered(
         if delivery.carries_all_of(other):
             other.covered = True
             state.outbox.put(other)
-    text = f"Delivered to {delivery.receiver}."
-    if remark:
-        text = f"Delivered to {delivery.receiver} in part: {remark}"
-    note_on_alerts(state, delivery, now, "delivered", text)
-    _strike_overtaken(state, delivery, now)
-    if config.keeps_state(delivery.receiver):
-        _hand_over(state, delivery, now)
 
 
 def _strike_overtaken(state: State, delivery: Delivery, now: datetime) -> None:

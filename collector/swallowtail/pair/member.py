@@ -73,6 +73,7 @@ class PairMember:
             run=run,
             role=settings.role,
             time=clock(),
+            started=clock(),
             host=socket.gethostname(),
             version=__version__,
             name=settings.id,
@@ -86,6 +87,7 @@ class PairMember:
         self._asking: list[tuple[SharedName, datetime]] = []
         self._asked: list[tuple[SharedName, datetime]] = []
         self._doubted_since: float | None = None
+        self._back_at = clock()  # the end of its latest absence: a start, or a freeze
         self._heard_at: datetime | None = None
         self._unreached: dict[str, datetime] = {}  # since when, by receiver
         self._has_left = threading.Event()
@@ -109,7 +111,9 @@ class PairMember:
     def exchange(self, ask: Callable[[PulseQuestion], PulseAnswer]) -> None:
         """Ask the peer for its pulse, and for all the standings that have changed."""
         was_fresh = self.watch.is_fresh(self._seconds())
-        has_news = has_more = False
+        if not was_fresh:
+            self._back_at = self._clock()
+        has_news = False
         while True:
             known = self.watch.pulse
             run = known.run if known else ""
@@ -153,6 +157,15 @@ class PairMember:
         view = self.view()
         changed = self._theirs.take_changed()
         return view and dataclasses.replace(view, changed=changed)
+
+    def left_to_peer(self) -> tuple[datetime, datetime] | None:
+        """Return the span in which the peer was running, up to this collector's latest return."""
+        watch = self.watch
+        if watch.pulse is None or watch.pulse.started is None or watch.mismatch:
+            return None
+        if watch.is_fresh(self._seconds()):
+            return watch.pulse.started, self._back_at
+        return watch.pulse.started, self._clock()
 
     def faults(self) -> Iterator[tuple[str, str | None]]:
         """Yield each fault of the pair by its subject, with None for one that is over."""

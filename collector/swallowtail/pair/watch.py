@@ -55,11 +55,15 @@ class PeerWatch:
         return self.asked is not None and now - self.asked < self._patience * _CURRENT_FOR
 
     @property
+    def _is_itself(self) -> bool:
+        return self.pulse is not None and self.pulse.run == self.run
+
+    @property
     def mismatch(self) -> str | None:
         """Return why the two are no pair, if they are not. Each then sends everything."""
         if self.pulse is None:
             return None
-        if self.pulse.run == self.run:
+        if self._is_itself:
             return "is this collector itself"
         if self.pulse.role == self.settings.role:
             return f"is a {self.pulse.role} too"
@@ -95,7 +99,7 @@ class PeerWatch:
 
     def _of_absence(self, now: float) -> str | None:
         absence = self.absence(now)
-        if absence is None or self.mismatch == "is this collector itself":
+        if absence is None or self._is_itself:
             return None
         outcome = "This primary has no standby"
         if self.settings.role == "standby":
@@ -107,7 +111,7 @@ class PeerWatch:
         if self.mismatch is None or self.error:
             return None
         peer = f"The peer at {peer_of(self.settings.peer)} {self.mismatch}"
-        if self.pulse and self.pulse.run == self.run:
+        if self._is_itself:
             return f'{peer}, so there is no pair. Set "pair.peer" to the other collector.'
         return f'{peer}, so both send every notice. Change "pair.role" on one of them.'
 

@@ -115,6 +115,12 @@ class Context:
     muted: bool = False  # conditions found now are told to nobody
     muted_feeds: Collection[str] = ()  # nobody is told of these feeds' events
     peer: PeerView | None = None  # in a pair, and only for deciding who is told
+    left_to_peer: Span | None = None  # this collector may have been away, while its peer was there
+
+    def was_left_to_peer(self, moment: datetime) -> bool:
+        """Return whether an event of this time is part of a backlog, which the peer had live."""
+        span = self.left_to_peer
+        return span is not None and span[0] <= moment < span[1]
 
 
 def epoch_hour(moment: datetime) -> int:

@@ -153,7 +153,8 @@ class _Counting:
         slots = defaultdict(list)
         for event in events:
             # Live events count when they arrive. Old ones being caught up count when they happened.
-            moment = min(event.time, now) if event.catch_up else now
+            is_old = event.catch_up or self._context.was_left_to_peer(event.time)
+            moment = min(event.time, now) if is_old else now
             slots[int(moment.timestamp()) // step * step].append(event)
         return sorted(slots.items())
 
@@ -194,6 +195,7 @@ class _Counting:
         if not self._has_alert(excess.group):
             # A new alert also counts the earlier failures in its window.
             signal.added = max(signal.added, excess.totals.failures)
+        signal.is_tally = True
         signal.tag = excess.tag
         signal.owner = self._rule.owner
         signal.details = [
@@ -213,6 +215,7 @@ class _Counting:
         summary = f"{self._name}: {plural(len(without_alert), 'more group')} over the limit"
         failures = [event for each in members for event in each.failures]
         signal = from_events(self._context, self._name, subject, summary, failures)
+        signal.is_tally = True
         signal.tag = tag
         signal.owner = self._rule.owner
         signal.details = [

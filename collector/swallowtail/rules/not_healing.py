@@ -213,6 +213,7 @@ def _signal(context: Context, runs: TagRuns, evidence: list[Event]) -> Signal:
         counted.append(runs.overflow)
 
     signal = from_events(context, RULE.name, tag, "", evidence)
+    signal.is_tally = True
     signal.total = sum(run.failures for run in counted)
     signal.first_seen = min(run.first_seen for run in counted)
     if runs.stuck:

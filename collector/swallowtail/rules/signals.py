@@ -47,6 +47,7 @@ class Signal(Struct, kw_only=True):
     muted: bool = False
     late: bool = False
     is_unstamped: bool = False  # its failures are dated by when they were read
+    is_tally: bool = False  # it shows only the failures that took a count over its limit
     lasting: bool = False  # a state of affairs, which brings no new event however long it lasts
 
 

@@ -217,6 +217,7 @@ class Collector:
         work.muted = self.is_muted
         if self.pair:
             work.peer_view = self.pair.view_with_changes
+            work.left_to_peer = self.pair.left_to_peer()
         return work
 
     def _commit(self, work: Work) -> None:

@@ -15,6 +15,7 @@ from swallowtail.rules import catalog
 from swallowtail.rules.context import Context
 
 _SAME_EPISODE = timedelta(seconds=10)
+_NEW = ("new", "new-environment")
 
 
 def standing_for(state: State, peer: PeerView, alert: Alert) -> Standing | None:
@@ -22,6 +23,8 @@ def standing_for(state: State, peer: PeerView, alert: Alert) -> Standing | None:
     found = peer.standings.named(shared_names.names_of(state, alert))
     if shared_names.has_episodes(alert):
         found = [each for each in found if _overlaps(each, alert)]
+    if not (alert.is_untold and alert.issue_change in _NEW):
+        found = [each for each in found if each.state != KNOWN_ISSUE]
     return max(found, key=lambda each: (each.is_open, each.last_seen), default=None)
 
 
@@ -41,7 +44,7 @@ def claim_of(context: Context, alert: Alert, reason: Reason) -> Claim:
         if catalog.rule_named(alert.rule).tells_once:
             last_seen = onset.seen or last_seen  # that an issue goes on, or spreads, is no news
         else:
-            hosts = sorted(set(alert.hosts).difference(alert.unheard_hosts))
+            hosts = sorted(set(alert.hosts).difference(alert.unheard_hosts, pairing.tipping_hosts))
     return Claim(
         reason=reason,
         severity=alert.severity,
@@ -49,8 +52,7 @@ def claim_of(context: Context, alert: Alert, reason: Reason) -> Claim:
         onset=onset,
         hosts=hosts,
         last_seen=last_seen,
-        is_of_new_issue=alert.issue_change in ("new", "new-environment")
-        and reason in ANNOUNCEMENTS,
+        is_of_new_issue=alert.issue_change in _NEW and reason in ANNOUNCEMENTS,
         stamp=pairing.told.stamp if pairing.told else None,
         edition=pairing.told.edition if pairing.told else "",
         rung=escalation.rungs_due(context, alert) if reason == "escalation" else alert.rung,

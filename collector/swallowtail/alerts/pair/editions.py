@@ -25,7 +25,8 @@ def announce(context: Context, pair: Pair, alert: Alert, claim: Claim) -> None:
     """Begin a new edition of the alert."""
     pairing = alert.pairing = pairing_of(alert)
     before = pairing.told
-    stamp, hosts, entities, editions = context.now, claim.hosts, pairing.entities, []
+    hosts = sorted({*claim.hosts, *pairing.tipping_hosts})
+    stamp, entities, editions = context.now, pairing.entities, []
     if before:
         stamp = max(stamp, before.stamp + _TICK)
         editions = before.editions

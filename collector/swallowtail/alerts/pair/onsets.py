@@ -7,11 +7,13 @@ from msgspec.structs import replace
 from swallowtail.alerts.news import MAX_NAMES, DetectedNews
 from swallowtail.model.alerts import SEVERITY_RANK, Alert, Severity
 from swallowtail.model.pair import Onset, Pairing, Told
+from swallowtail.rules.context import Context
 from swallowtail.rules.signals import Signal
 
 HELD_FOR_PRIMARY = "the primary is about to send it"
 MOST_ENTITIES = 1000
 # A line without a time of its own is dated when it is read, which the two do at their own moments.
+# A tally is tipped by whichever line comes last.
 _READING_SLACK = timedelta(seconds=3)
 
 
@@ -43,16 +45,24 @@ def slack_of(alert: Alert) -> timedelta:
 
 
 def note_signal(
-    alert: Alert, signal: Signal, severity: Severity, detected: DetectedNews | None, *, is_new: bool
+    context: Context,
+    alert: Alert,
+    signal: Signal,
+    severity: Severity,
+    detected: DetectedNews | None,
+    *,
+    is_new: bool,
 ) -> None:
     """Take note of a signal, before the alert itself does."""
     pairing = alert.pairing = pairing_of(alert)
     if signal.added:
-        pairing.is_timed_alike = not signal.is_unstamped
+        pairing.is_timed_alike = not (signal.is_unstamped or signal.is_tally)
         failed_at = signal.last_seen - slack_of(alert)
         pairing.failed_at = max(failed_at, pairing.failed_at or failed_at)
     if is_new or detected:
         pairing.onset = _onset(alert, signal, severity, detected)
+    if signal.is_tally:
+        _note_tipping(context, pairing, signal, opens=is_new or not alert.is_open)
     if signal.entities:
         pairing.entities = latest([*pairing.entities, *signal.entities], MOST_ENTITIES)
 
@@ -60,6 +70,18 @@ def note_signal(
 def latest(names: list[str], most: int) -> list[str]:
     """Return the last few of the names, each once."""
     return list(dict.fromkeys(reversed(names)))[:most][::-1]
+
+
+def _note_tipping(context: Context, pairing: Pairing, signal: Signal, *, opens: bool) -> None:
+    """Note the hosts that the peer may have counted before its own tally passed the limit."""
+    pair = context.config.settings.pair
+    if opens:
+        pairing.tipping_hosts = signal.hosts
+        pairing.tipped_at = context.now
+    elif pair and pair.role == "standby" and pairing.tipped_at:
+        is_early = context.now - pairing.tipped_at < pair.takeover_after
+        if is_early:
+            pairing.tipping_hosts = sorted({*pairing.tipping_hosts, *signal.hosts})
 
 
 def _onset(
