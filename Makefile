@@ -58,3 +58,8 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+.venv-applications/.installed: tests/otlp/applications/requirements.txt
+	$(PYTHON) -m venv .venv-applications
+	.venv-applications/bin/python -m pip install --quiet --requirement $<
+	touch $@

@@ -1,7 +1,6 @@
 """Real web frameworks, under an unmodified `opentelemetry-instrument`, give one issue for a crash.
 
-python -m venv /tmp/apps && /tmp/apps/bin/pip install -r tests/otlp/applications/requirements.txt
-SWALLOWTAIL_TEST_APPLICATIONS=/tmp/apps pytest tests/otlp/test_applications.py
+They run in a venv of their own, which `make .venv-applications/.installed` makes.
 """
 
 import os
@@ -12,21 +11,24 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 from tests.support.grpc_calls import served_with_grpc
 from tests.support.processes import fetch
 from tests.support.world import SETTINGS
 
-VENV = os.environ.get("SWALLOWTAIL_TEST_APPLICATIONS")
+VENV = Path(__file__).parents[2] / ".venv-applications"
 COMMANDS = {
     "flask": "flask --app on_flask run --port {port}",
     "fastapi": "uvicorn on_fastapi:app --port {port}",
     "django": "django-admin runserver {port} --noreload",
 }
-pytestmark = [
-    pytest.mark.long,
-    pytest.mark.skipif(not VENV, reason="set SWALLOWTAIL_TEST_APPLICATIONS, as the file says"),
-]
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture(autouse=True)
+def _installed():
+    if not (VENV / ".installed").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"run `make {VENV.name}/.installed`")
 
 
 def is_listening(port):
@@ -40,8 +42,7 @@ def test_a_crash_is_one_event_one_issue_and_one_message(world, framework, logs):
     world.announces_issues = True
     world.configure(SETTINGS)
     folder = shutil.copytree(Path(__file__).parent / "applications", world.folder / "shop")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = ["opentelemetry-instrument", *COMMANDS[framework].format(port=port).split()]
 
     with served_with_grpc(world) as server, (folder / "output").open("w") as output:

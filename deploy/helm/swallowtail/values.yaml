@@ -63,6 +63,8 @@ shipper:
   exclude: [] # such as /var/log/pods/kube-system_*/*/*
   environment: ""
   spoolSize: 256MB
+  # How long a node may be silent before that is an alert. Where nodes come and go, write "never".
+  expectEvery: 5m
   # The node's folders that hold the logs. Where they are links into Docker's folder, add
   # /var/lib/docker/containers.
   hostPaths: [/var/log/pods]

@@ -39,6 +39,7 @@ spec:
             - --host=$(NODE_NAME)
             - --state=/state
             - --spool-size={{ .Values.shipper.spoolSize }}
+            - --expect-every={{ .Values.shipper.expectEvery }}
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
