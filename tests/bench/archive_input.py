@@ -16,8 +16,10 @@ import msgspec
 from swallowtail.storage import event_columns
 from swallowtail.storage.archive import layout
 from swallowtail.storage.archive.cards import Card
+from swallowtail.storage.archive.catalog import Catalog
 from swallowtail.storage.archive.destinations import Location
 from swallowtail.storage.archive.requests import Tidying
+from swallowtail.storage.archive.rollups import RollupWriter
 from swallowtail.storage.archive.tidying import tidy
 from swallowtail.store.archive.engine import SQL_TYPES
 
@@ -65,7 +67,10 @@ def build(folder, events):
         days = [pool.submit(_build_day, folder, events, end, day) for day in range(DAYS)]
         for each in days:
             each.result()
-    _write_cards(folder / "archive", end)
+    location = Location("input", str(folder / "archive"))
+    # This adds the months. The days' rollups have just been written, and need no check.
+    tidied = tidy(Tidying(location, folder, folder, _ALONE, events, end, checked_ns=1 << 63))
+    assert not tidied.damaged
     return end
 
 
@@ -90,8 +95,9 @@ def _build_day(folder, events, end, number):
             path.parent.mkdir(parents=True, exist_ok=True)
             rows = connection.sql(f"SELECT *, '{store}' AS store FROM day WHERE {share}")
             rows.project(_columns(rows.columns)).write_parquet(str(path), compression="zstd")
-    tidied = tidy(Tidying(Location("input", str(archive)), work, work, _ALONE, events, end))
-    assert not tidied.damaged
+    request = Tidying(Location("input", str(archive)), work, work, _ALONE, events, end)
+    destination = request.location.open()
+    RollupWriter(destination, Catalog(destination), request).update_days()
     for path in [each for each in archive.rglob("*") if each.is_file()]:
         target = folder / path.relative_to(work)
         target.parent.mkdir(parents=True, exist_ok=True)

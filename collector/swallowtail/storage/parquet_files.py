@@ -15,11 +15,13 @@ from swallowtail.store.arrow_batches import row_groups
 
 def write_parquet(path: Path, batches: Iterator[Any]) -> int:
     """Write Arrow batches, and return the number of rows. The first batch gives the schema."""
-    from pyarrow import parquet
+    from pyarrow import parquet, types
 
     first = next(batches)
     rows = 0
-    options = {"compression": "zstd", "write_page_checksum": True}
+    # Times seldom repeat, so a dictionary of them would only slow their reading.
+    repeating = [each.name for each in first.schema if not types.is_timestamp(each.type)]
+    options = {"compression": "zstd", "write_page_checksum": True, "use_dictionary": repeating}
     with parquet.ParquetWriter(path, first.schema, **options) as writer:
         for group in row_groups(chain([first], batches)):
             require_room(path.parent)

@@ -32,10 +32,12 @@ class ArchiveTables(Protocol):
         cuts: Iterable[datetime] = (),
         *,
         each_hour: bool = False,
+        subjects: Collection[str] | None = None,
     ) -> str:
         """Return the filter's counts, with the columns of `hourly`, and `records`.
 
         Of the keys, it has only `by` and those that the filter tests. No row spans a cut.
+        `subjects` narrows it to the `failures` of some tags and untagged issues.
         """
 
     def events(

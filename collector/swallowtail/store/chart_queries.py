@@ -126,7 +126,8 @@ def failures_by_bar(
     failures = {key: [0] * window.bars for key in keys}
     if not failures:
         return failures
-    counted, values = range_counts.subquery(rows, filter, ["tag", "issue"], window.edges[1:-1])
+    cuts = window.edges[1:-1]
+    counted, values = range_counts.subquery(rows, filter, ["tag", "issue"], cuts, subjects=keys)
     sql = (
         f"SELECT {_SUBJECT_KEY} AS key, {_bar_of(window, 'time')} AS bar, "
         f"sum(failures)::BIGINT AS failures FROM {counted} "

@@ -93,16 +93,18 @@ def subquery(
     cuts: Iterable[datetime] = (),
     *,
     each_hour: bool = False,
+    subjects: Collection[str] | None = None,
 ) -> Sql:
     """Return a subquery whose rows add up to the events that `filter` selects.
 
     Its columns are the keys `by`, `time`, `last_seen`, `last_failure`, `events`, `failures` and
     `records`, which is right only if the filter `needs_events`. `issue` is the survivor of a merge.
     A row's events all lie on the same side of each of `cuts` as its `time` does, and with
-    `each_hour`, in the same hour.
+    `each_hour`, in the same hour. With `subjects`, which are tags and untagged issues, only their
+    rows, and of the counts only `failures`, are sure to be there.
     """
     if rows.archive:
-        hourly = rows.archive.counts(filter, by, cuts, each_hour=each_hour)
+        hourly = rows.archive.counts(filter, by, cuts, each_hour=each_hour, subjects=subjects)
         return Sql(f"(SELECT * EXCLUDE (hour, first_seen), first_seen AS time FROM {hourly})", [])
     if filter.needs_events:
         return _union([_from_events(filter)])

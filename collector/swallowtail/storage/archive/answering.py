@@ -35,9 +35,9 @@ class Answerer:
         damaged = [name for name in self._catalog.damaged if not layout.ROLLUP.fullmatch(name)]
         return Provenance(
             engine=self.engine.name,
-            stores=self._catalog.stores(),
+            stores=self._catalog.stores,
             damaged=sorted(damaged),
-            version=self._catalog.version(),
+            version=self._catalog.version,
         )
 
     def answer(self, question: Question) -> Any:
@@ -58,7 +58,7 @@ class Answerer:
 
     def _list(self) -> Catalog:
         catalog = Catalog(self._destination)
-        if not catalog.stores():
+        if not catalog.stores:
             # A share that is not mounted looks like this too, and must not pass for a zero.
             raise self._location.error("nothing has been archived there.")
         return catalog

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import groupby
 
 import msgspec
 
@@ -40,7 +41,23 @@ class DayFiles:
         return len({file.store for file in self.files}) > 1
 
     def rollup(self, kind: str) -> str:
-        return layout.rollup(self.day, self.signature, kind)
+        return layout.rollup(self.day.isoformat(), self.signature, kind)
+
+
+@dataclass(frozen=True)
+class MonthFiles:
+    """The files of one month, from every collector."""
+
+    month: str
+    days: list[DayFiles]  # in order
+
+    def rollup(self, kind: str) -> str:
+        signature = _digest([each.signature for each in self.days])
+        return layout.rollup(self.month, signature, kind)
+
+    def lies_within(self, days: Days) -> bool:
+        first, last = days
+        return (first or date.min) <= self.days[0].day and self.days[-1].day <= (last or date.max)
 
 
 class Catalog:
@@ -77,6 +94,10 @@ class Catalog:
             each for each in self._days if any(first <= each.day <= last for first, last in bounds)
         ]
 
+    def months(self) -> list[MonthFiles]:
+        by_month = groupby(self.days(), lambda each: each.day.isoformat()[:7])
+        return [MonthFiles(month, list(days)) for month, days in by_month]
+
     def _group_by_day(self) -> list[DayFiles]:
         grouped = defaultdict(list)
         for file in current(self.event_files, self.damaged):
@@ -94,6 +115,7 @@ class Catalog:
         names = [match[0] for match in matches if earliest <= match["month"] <= latest]
         return list(filter(self.has, names))
 
+    @cached_property
     def stores(self) -> list[ArchivedStore]:
         """Return each store that has written here. One with no card is as fresh as its files."""
         written: dict[str, int] = defaultdict(int)
@@ -114,6 +136,7 @@ class Catalog:
             )
         return stores
 
+    @cached_property
     def version(self) -> str:
         names = [file.name for file in self.event_files] + self.activity(None, None)
         return _digest([self._signature(sorted(names)), sorted(self.pairs.items())])

@@ -4,7 +4,7 @@
     date=DAY/standby-STORE.parquet                  a copy of those that only that standby has
     _standby/DAY/STORE-FIRST-LAST.events            all of a standby's events
     _merging/DAY.STORE-FIRST-LAST.COUNT.primary     COUNT files in one, on its way to their place
-    _rollups/v1.DAY.SIGNATURE.KIND                  a summary of the files with that signature
+    _rollups/v1.PERIOD.SIGNATURE.KIND               a summary of a day's or a month's files
     _stores/STORE.json, STORE.MONTH.activity        whose store it is, and when its sources wrote
 
 Users read `*/*.parquet`, or the folder as a Spark table. So whatever they must not count has
@@ -15,9 +15,10 @@ import re
 from datetime import date
 from typing import NamedTuple
 
+ROLLUPS = "_rollups"
 MERGING = "_merging"
 STORES = "_stores"
-_ROLLUPS = "_rollups/v1"  # a release that changes what a rollup holds takes the next number
+_ROLLUPS = f"{ROLLUPS}/v1"  # a release that changes what a rollup holds takes the next number
 
 _DAY = r"(?P<day>\d{4}-\d\d-\d\d)"
 _STORE = r"(?P<store>[0-9a-f]+)"
@@ -28,7 +29,7 @@ _EVENT_FILES = (
     re.compile(rf"{MERGING}/{_DAY}\.{_RANGE}\.(?P<count>\d+)\.(?P<role>primary|standby)"),
 )
 STORE_NAME = re.compile(_STORE)
-ROLLUP = re.compile(rf"{_ROLLUPS}\.{_DAY}\.[0-9a-f]+\.\w+")
+ROLLUP = re.compile(rf"{_ROLLUPS}\.[\d-]+\.[0-9a-f]+\.\w+")
 STANDBY_ONLY = re.compile(rf"date={_DAY}/standby-{_STORE}\.parquet")
 CARD = re.compile(rf"{STORES}/{_STORE}\.json")
 ACTIVITY = re.compile(rf"{STORES}/{_STORE}\.(?P<month>\d{{4}}-\d\d)\.activity")
@@ -92,8 +93,8 @@ def folders_of(day: date) -> list[str]:
     return [MERGING, f"_standby/{day}", f"date={day}"]
 
 
-def rollup(day: date, signature: str, kind: str) -> str:
-    return f"{_ROLLUPS}.{day}.{signature}.{kind}"
+def rollup(period: str, signature: str, kind: str) -> str:
+    return f"{_ROLLUPS}.{period}.{signature}.{kind}"
 
 
 def standby_only(day: date, store: str) -> str:

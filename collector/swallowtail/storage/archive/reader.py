@@ -5,6 +5,7 @@
 | `events` | An event, with its `date`. Of a pair's two copies, it is the fuller. |
 | `hourly`, `daily` | Counts of those events, by the columns in `store/archive/relations.py` |
 | `hourly_by_subject`, `daily_by_place` and so on | The same, by fewer of the columns |
+| `monthly`, `monthly_by_subject` and so on | The same by month, where a range holds it whole |
 | `samples` | A day's latest failure of one issue, fingerprint and level, in one store |
 | `activity` | An hour in which a store's source wrote |
 """

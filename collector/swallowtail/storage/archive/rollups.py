@@ -1,4 +1,4 @@
-"""Writes each day's rollups, and the copy for users of what only a standby has.
+"""Writes the rollups of days and of months, and the copy for users of what only a standby has.
 
 A rollup's name holds the signature of the files that it was made from. So any collector may write
 one at any time: it is either right, or never read.
@@ -11,7 +11,7 @@ from typing import Any
 from swallowtail.storage import event_columns
 from swallowtail.storage.archive import catalog as catalogs
 from swallowtail.storage.archive import layout
-from swallowtail.storage.archive.catalog import Catalog, DayFiles
+from swallowtail.storage.archive.catalog import Catalog, DayFiles, MonthFiles
 from swallowtail.storage.archive.damage import is_damaged
 from swallowtail.storage.archive.destinations import ArchiveDestination
 from swallowtail.storage.archive.requests import Tidying
@@ -21,6 +21,8 @@ from swallowtail.store.archive import relations
 from swallowtail.store.archive.embedded import EmbeddedEngine
 from swallowtail.store.archive.engine import ScanError
 
+_OF_MONTHS = relations.MONTHLY | relations.BUNDLES
+
 
 class RollupWriter:
     """Brings the rollups up to date with one catalog. It adds to that one's `damaged`."""
@@ -29,6 +31,7 @@ class RollupWriter:
         self._destination = destination
         self._catalog = catalog
         self._request = request
+        self._written: set[str] = set()
         self._schema = event_columns.schema(archived=True)
         self._engine = EmbeddedEngine(
             destination.root, destination.filesystem, request.scratch, threads=1
@@ -51,7 +54,15 @@ class RollupWriter:
         return newest
 
     def update(self) -> int:
-        """Write what is lacking, newest first, and drop what is stale. Return how many days."""
+        """Write what is lacking, and drop what is stale. Return how many days were rolled up."""
+        written = self.update_days()
+        for month in self._catalog.months():
+            self._roll_up_month(month)
+        self._drop_stale()
+        return written
+
+    def update_days(self) -> int:
+        """Roll up the days that lack it, newest first, and return how many."""
         lacking = [each for each in self._catalog.days() if self._is_lacking(each)]
         lacking.sort(key=lambda each: each.day, reverse=True)
         written = 0
@@ -62,7 +73,6 @@ class RollupWriter:
                 if self._is_unchanged(files):
                     raise
                 # Their collector has merged them meanwhile, and rolls them up itself.
-        self._drop_stale()
         return written
 
     def _is_lacking(self, files: DayFiles) -> bool:
@@ -92,8 +102,24 @@ class RollupWriter:
         self._engine.keep("hourly", relations.ROLLUPS["hourly"].of("events"))
         for kind, rollup in relations.ROLLUPS.items():
             query = relations.whole(kind) if kind == "hourly" else rollup.of("events", "hourly")
-            self._write(files.rollup(kind), query, rollup.schema)
+            self._write(files.rollup(kind), relations.in_order(query, rollup.schema), rollup.schema)
         return True
+
+    def _roll_up_month(self, month: MonthFiles) -> None:
+        for kind, rollup in _OF_MONTHS.items():
+            if self._catalog.has(month.rollup(kind)):
+                continue
+            sources = [each.rollup(rollup.source) for each in month.days]
+            if not all(name in self._written or self._catalog.has(name) for name in sources):
+                return  # a day has changed since it was listed
+            try:
+                days = self._engine.scan(sources, relations.ROLLUPS[rollup.source].schema)
+                query = relations.in_order(rollup.of(days), rollup.schema)
+                self._write(month.rollup(kind), query, rollup.schema)
+            except ScanError:
+                if self._destination.listing(layout.ROLLUPS).keys() >= set(sources):
+                    raise
+                return  # another collector has found one stale, and rolls the month up itself
 
     def _write_standby_only(self, files: DayFiles, events: str) -> None:
         for store in files.standbys:
@@ -108,6 +134,7 @@ class RollupWriter:
         draft = self._request.scratch / "rollup"
         write_parquet(draft, (batch.cast(schema) for batch in self._engine.batches(query)))
         self._destination.put(name, draft, self._request.store)
+        self._written.add(name)
 
     def _is_unchanged(self, files: DayFiles) -> bool:
         """Return whether the files of that day, of that collector or pair, are still as listed."""
@@ -123,6 +150,7 @@ class RollupWriter:
 
     def _drop_stale(self) -> None:
         wanted = {name for each in self._catalog.days() for name in _derived_from(each)}
+        wanted.update(month.rollup(kind) for month in self._catalog.months() for kind in _OF_MONTHS)
         # A standby's copy is kept if its own files are damaged: it may be all that is left.
         standbys: set[tuple[date, str]] = {
             (file.day, file.store) for file in self._catalog.event_files if file.is_standby

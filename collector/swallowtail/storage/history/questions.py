@@ -9,9 +9,9 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-from swallowtail.model.bars import HOUR, whole_hour
+from swallowtail.model.bars import DAY, HOUR, whole_hour
 from swallowtail.model.events import EVENT_FIELDS
-from swallowtail.store.archive.relations import ROLLUPS, counts_with
+from swallowtail.store.archive.relations import MONTHLY, ROLLUPS, counts_with
 from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
 from swallowtail.store.queries import ListPosition, list_order
@@ -48,6 +48,7 @@ _SUMS = (
     "max(last_failure) AS last_failure, CAST(sum(events) AS BIGINT) AS events, "
     "CAST(sum(failures) AS BIGINT) AS failures, CAST(sum(records) AS BIGINT) AS records"
 )
+_ONLY_FAILURES = "min(first_seen) AS first_seen, CAST(sum(failures) AS BIGINT) AS failures"
 _ALIKE = ("issue", "fingerprint", "tag", "level", "corruption", "contention", "site", "failure")
 # The database that a lock error's fields name, as JSON spells it.
 _LOCKED = '"(?:db|database|db_path)":"([^"]*)"'
@@ -70,6 +71,7 @@ class Selection(NamedTuple):
 
     filter: EventFilter
     parts: Sequence[str] | None = None
+    subjects: tuple[Sequence[str], Sequence[str]] | None = None  # tags, and parts with no tag
 
     @property
     def days(self) -> DayRange:
@@ -85,7 +87,7 @@ class Selection(NamedTuple):
     def keys(self) -> set[str]:
         """Return the columns that it tests, of those that only some of the rollups have."""
         filter = self.filter
-        lists = (filter.among, filter.not_among, filter.tagged, self.parts)
+        lists = (filter.among, filter.not_among, filter.tagged, self.parts, self.subjects)
         is_tested = {
             "tag": filter.tag or any(each is not None for each in lists),
             "fingerprint": filter.fingerprint,
@@ -99,13 +101,18 @@ class Selection(NamedTuple):
         tests = [replace(self.filter, issue=None).where(time), *self.day_tests()]
         if self.parts is not None:
             tests.append(_among("issue", self.parts))
+        if self.subjects:
+            tags = _among("tag", self.subjects[0])
+            parts = _among("issue", self.subjects[1])
+            either = f"({tags.text} OR (tag IS NULL AND {parts.text}))"
+            tests.append(Sql(either, [*tags.values, *parts.values]))
         return all_of(*tests)
 
 
 def counts(
     selection: Selection, by: Sequence[Key], cuts: Iterable[datetime], *, each_hour: bool
 ) -> Question:
-    """Count events by some keys, and between one cut and the next."""
+    """Count events by some keys, and between one cut and the next. Of subjects, only failures."""
     cuts = sorted(set(cuts))
     columns = "".join(f"{key}, " for key in by)
     only = None
@@ -113,11 +120,12 @@ def counts(
         counted = _from_events(selection, columns)
     else:
         counted, only = _from_rollups(selection, by, cuts, each_hour=each_hour)
+    sums = _ONLY_FAILURES if selection.subjects else _SUMS
     span = _span_of(cuts, 0)
     if each_hour:
         span = Sql("date_trunc('hour', first_seen)", [])
     return Question(
-        f"SELECT {columns}{_SUMS} FROM ("
+        f"SELECT {columns}{sums} FROM ("
         f"SELECT *, {span.text} AS span FROM ({counted.text}) counted"
         f") spanned GROUP BY {columns}span",
         [*span.values, *counted.values],
@@ -211,7 +219,7 @@ def issue_parts() -> Question:
     return Question(
         f"SELECT {PART} AS part, fingerprint, tag, service, environment, "
         "CAST(sum(failures) AS BIGINT) AS failures, min(first_seen) AS first_seen, "
-        f"max(last_seen) AS last_seen FROM daily_by_subject WHERE failure GROUP BY {keys}",
+        f"max(last_seen) AS last_seen FROM monthly_by_subject WHERE failure GROUP BY {keys}",
         [],
     )
 
@@ -220,7 +228,7 @@ def sample_times(parts: Collection[str]) -> Question:
     """Find when these parts of issues last failed with each fingerprint and level."""
     where, values = _among(PART, parts)
     return Question(
-        f"SELECT DISTINCT max(time) AS time FROM samples WHERE {where} "
+        f"SELECT DISTINCT max(time) AS time FROM monthly_samples WHERE {where} "
         "GROUP BY store, issue, fingerprint, level",
         values,
     )
@@ -235,6 +243,7 @@ def samples(parts: Collection[str], times: Collection[datetime]) -> Question:
         f"traceback, origin, site FROM samples WHERE {where}",
         values,
         _range_of(days),
+        {"samples": _each(days)},
     )
 
 
@@ -276,7 +285,7 @@ def _from_rollups(
     Also return the few days that are needed of the finer tables.
     """
     columns = "".join(f"{key}, " for key in by)
-    daily, hourly = (counts_with(each, {*by, *selection.keys}) for each in ("daily", "hourly"))
+    monthly, hourly = (counts_with(each, {*by, *selection.keys}) for each in ("monthly", "hourly"))
     filter = selection.filter
     until = filter.horizon.at if filter.horizon else filter.until
     moments = [moment for moment in (filter.since, until, *cuts) if moment]
@@ -286,7 +295,8 @@ def _from_rollups(
 
     def from_rollup(table: str, *tests: Sql) -> Sql:
         where, values = all_of(rolled_up.where("first_seen"), *tests)
-        return Sql(f"SELECT {columns}{_ROLLED_UP} FROM {_rollup(table)} WHERE {where}", values)
+        rollup = _rollup(table, has_exact_times=not selection.subjects)
+        return Sql(f"SELECT {columns}{_ROLLED_UP} FROM {rollup} WHERE {where}", values)
 
     in_split_days = _among("date", split_days)
     in_whole_hours = _not(_among("hour", split_hours))
@@ -294,7 +304,8 @@ def _from_rollups(
     if each_hour:
         parts = [from_rollup(hourly, in_whole_hours)]
     else:
-        parts = [from_rollup(daily, _not(in_split_days))]
+        parts = [from_rollup(monthly)]
+        only[monthly] = _whole_days(rolled_up.days, moments)
         if split_days:
             only[hourly] = _each(split_days)
             parts.append(from_rollup(hourly, in_split_days, in_whole_hours))
@@ -315,11 +326,17 @@ def _from_events(selection: Selection, columns: str, *tests: Sql) -> Sql:
     return Sql(f"SELECT {columns}{_ONE_EVENT} FROM {_EVENTS} WHERE {where}", values)
 
 
-def _rollup(table: str) -> str:
-    """Return a rollup for a FROM clause, with `issue` and `feed` as events have them."""
+def _rollup(table: str, *, has_exact_times: bool = True) -> str:
+    """Return a rollup for a FROM clause, with `issue` and `feed` as events have them.
+
+    Its exact times take longest to read. Without them, a row is placed where its period begins.
+    """
+    keys = dict(_KEYS)
+    if not has_exact_times:
+        keys["first_seen"] = "hour" if table.startswith("hourly") else "CAST(date AS TIMESTAMP)"
     columns = [
-        f"{_KEYS[name]} AS {name}" if name in _KEYS else name
-        for name in ROLLUPS[table].schema.names
+        f"{keys[name]} AS {name}" if name in keys else name
+        for name in (ROLLUPS | MONTHLY)[table].schema.names
     ]
     return f"(SELECT {', '.join(columns)} FROM {table}) rolled_up"
 
@@ -349,6 +366,22 @@ def _not(test: Sql) -> Sql:
 
 def _day(moment: datetime) -> date:
     return moment.astimezone(UTC).date()
+
+
+def _whole_days(days: DayRange, moments: list[datetime]) -> list[DayRange]:
+    """Return the runs of whole days that lie between one of the moments and the next."""
+    first, last = days
+    runs = []
+    for moment in sorted(moments):
+        day = _day(moment)
+        if (first and day < first) or (last and day > last):
+            continue
+        if day > (first or date.min):
+            runs.append((first, day - DAY))
+        if day == date.max:
+            return runs
+        first = day if _is_midnight(moment) else day + DAY
+    return [*runs, (first, last)]
 
 
 def _each(days: Collection[date]) -> list[DayRange]:

@@ -67,9 +67,14 @@ class Reductions:
         cuts: Iterable[datetime] = (),
         *,
         each_hour: bool = False,
+        subjects: Collection[str] | None = None,
     ) -> str:
         keys = [key for key in get_args(Key) if key in by or getattr(filter, key, None)]
-        question = questions.counts(self._selection(filter), keys, cuts, each_hour=each_hour)
+        selection = self._selection(filter)
+        if subjects is not None:
+            parts = [part for id in subjects for part in self.issues.parts.get(id, [])]
+            selection = selection._replace(subjects=(list(subjects), parts))
+        question = questions.counts(selection, keys, cuts, each_hour=each_hour)
         columns = f"* REPLACE ({_ISSUE} AS issue)" if "issue" in keys else "*"
         return self._table(question, f"{columns}, date_trunc('hour', first_seen) AS hour")
 

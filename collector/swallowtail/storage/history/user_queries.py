@@ -33,12 +33,12 @@ def _wrapper(is_failure: str, *, without: str = "") -> str:
     return f"SELECT own.* {without} REPLACE ({issue}), {_OWNERSHIP} {_WITH_PARTS}"
 
 
+_COARSER = ("hourly_by_subject", "daily_by_subject", "monthly", "monthly_by_subject")
 _WRAPPERS = {
     "events": _wrapper("own.failure", without="EXCLUDE (domain, owner)"),
     "hourly": _wrapper("own.failure"),
     "daily": _wrapper("own.failure"),
-    "hourly_by_subject": _wrapper("own.failure"),
-    "daily_by_subject": _wrapper("own.failure"),
+    **dict.fromkeys(_COARSER, _wrapper("own.failure")),
     "samples": _wrapper("true"),
 }
 _ISSUES = """

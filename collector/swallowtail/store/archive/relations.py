@@ -4,6 +4,7 @@ A rollup's file holds the answer to the same query that stands in for it while i
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from datetime import date
 from typing import Any, NamedTuple
 
 import pyarrow
@@ -22,6 +23,11 @@ _ALWAYS = ("store", "service", "environment")
 # Subjects times places make many rows, so a question that needs only one of them has its own.
 _KEYS = {"": (*_SUBJECT, *_PLACE), "_by_subject": _SUBJECT, "_by_place": _PLACE}
 _SAMPLED = ("tag", "message", "error_type", "error", "traceback", "origin", "site")
+_SUMS = """
+    CAST(sum(events) AS BIGINT) AS events, CAST(sum(failures) AS BIGINT) AS failures,
+    CAST(sum(records) AS BIGINT) AS records, min(first_seen) AS first_seen,
+    max(last_seen) AS last_seen, max(last_failure) AS last_failure
+"""
 # Each event as a row of `hourly`.
 _ONE_BY_ONE = f"""(
     SELECT date, date_trunc('hour', time) AS hour, {", ".join(_ALWAYS + _PLACE)},
@@ -47,18 +53,23 @@ def _texts(names: Iterable[str]) -> list[tuple[str, Any]]:
     return [(name, pyarrow.string()) for name in names]
 
 
+class MonthRollup(NamedTuple):
+    """A summary of a month's rollups of one kind. In its query, `{days}` stands for them."""
+
+    source: str
+    schema: Any
+    query: str
+
+    def of(self, days: str) -> str:
+        return self.query.replace("{days}", days)
+
+
 def _counts(period: list[tuple[str, Any]], dimensions: Iterable[str]) -> Rollup:
     keys = [*period, *_texts([*_ALWAYS, *dimensions]), ("failure", pyarrow.bool_())]
     sums = [(name, pyarrow.int64()) for name in ("events", "failures", "records")]
     times = [(name, TIME) for name in ("first_seen", "last_seen", "last_failure")]
     grouped = ", ".join(name for name, _ in keys)
-    query = f"""
-        SELECT {grouped}, CAST(sum(events) AS BIGINT) AS events,
-            CAST(sum(failures) AS BIGINT) AS failures, CAST(sum(records) AS BIGINT) AS records,
-            min(first_seen) AS first_seen, max(last_seen) AS last_seen,
-            max(last_failure) AS last_failure
-        FROM {{hourly}} GROUP BY {grouped}
-    """
+    query = f"SELECT {grouped}, {_SUMS} FROM {{hourly}} GROUP BY {grouped}"
     return Rollup(pyarrow.schema([*keys, *sums, *times]), query)
 
 
@@ -87,6 +98,26 @@ ROLLUPS = {
     for name, period in {"hourly": [_DATE, ("hour", TIME)], "daily": [_DATE]}.items()
     for suffix, keys in _KEYS.items()
 } | {"samples": _samples()}
+
+
+def _month_of(source: str, last_key: str, sums: str, sum_count: int) -> MonthRollup:
+    """Declare a rollup that sums up a month's days, under the first of them."""
+    columns = list(ROLLUPS[source].schema)
+    key_count = ROLLUPS[source].schema.get_field_index(last_key) + 1
+    keys = ", ".join(column.name for column in columns[1:key_count])
+    query = f"SELECT min(date) AS date, {keys}, {sums} FROM {{days}} GROUP BY {keys}"
+    return MonthRollup(source, pyarrow.schema(columns[: key_count + sum_count]), query)
+
+
+# In these relations a row stands for a month where the question's days allow, and else for a day.
+MONTHLY = {
+    f"monthly{suffix}": _month_of(f"daily{suffix}", "failure", _SUMS, 6) for suffix in _KEYS
+} | {"monthly_samples": _month_of("samples", "level", "max(time) AS time", 1)}
+# These hold a month's daily rows as they are, since opening a file costs more than its rows do.
+BUNDLES = {
+    kind: MonthRollup(kind, ROLLUPS[kind].schema, "SELECT * FROM {days}")
+    for kind in ("daily_by_subject", "daily_by_place")
+}
 REPEATS = pyarrow.schema([("store", pyarrow.string()), ("id", pyarrow.int64())])
 ACTIVITY = pyarrow.schema([*_texts(["store", "feed"]), ("hour", TIME)])
 
@@ -137,10 +168,10 @@ FROM numbered
 
 
 def counts_with(period: str, keys: Collection[str]) -> str:
-    """Return the name of the smallest relation, "hourly" or "daily", that has all these keys."""
-    for name in (f"{period}_by_place", f"{period}_by_subject"):
-        if set(keys).issubset(ROLLUPS[name].schema.names):
-            return name
+    """Return the name of the smallest relation of a period, such as "daily", with these keys."""
+    for suffix in ("_by_place", "_by_subject"):
+        if set(keys).issubset(_ALWAYS + _KEYS[suffix]):
+            return period + suffix
     return period
 
 
@@ -178,6 +209,24 @@ def dated(events: str, schema: Any, repeats: str | None = None) -> str:
     if repeats:
         query += f" ANTI JOIN ({repeats}) repeats USING (store, id)"
     return query
+
+
+def in_order(query: str, schema: Any) -> str:
+    """Sort a rollup's rows by subject, so that a question about a few passes over the rest."""
+    if "tag" not in schema.names:
+        return query
+    return f"SELECT * FROM ({query}) unsorted ORDER BY tag, issue"
+
+
+def columns_of(query: str, schema: Any) -> str:
+    return f"SELECT {', '.join(schema.names)} FROM ({query}) wider"
+
+
+def without_days(query: str, days: Collection[date]) -> str:
+    if not days:
+        return query
+    listed = ", ".join(f"DATE '{day}'" for day in sorted(days))
+    return f"SELECT * FROM ({query}) bundled WHERE date NOT IN ({listed})"
 
 
 def whole(table: str) -> str:
