@@ -230,7 +230,8 @@ def _bound_to(name: str, value: str | None, also: Mapping[str, str | None]) -> d
     key = present_key()
 
     def write_to_url() -> None:
-        if key == present_key():  # such a refresh also calls back a widget that has been replaced
+        # Such a refresh also calls back a widget that has been replaced, or left out.
+        if key == present_key() and st.session_state[key] != value:
             _update_url({**also, name: st.session_state[key]})
 
     return {"key": key, "on_change": write_to_url}

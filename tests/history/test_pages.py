@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -30,8 +31,9 @@ RANGE = {"from": "2026-04-01T00:00Z", "to": "2026-05-05T00:00Z"}
 
 def test_the_pages_answer_from_the_archive_and_say_when_it_fails(fleet, tmp_path):
     archive = shutil.copytree(fleet / "archive", tmp_path / "archive")
-    files = {"tags.toml": "", "app.log": line(START, **crash("local"))}
-    files["app.log"] += line(START, **crash("checkout"))
+    # These are outside the range, since this collector may or may not have archived them yet.
+    own = [line(START + timedelta(days=5), **crash(name)) for name in ("local", "checkout")]
+    files = {"tags.toml": "", "app.log": "".join(own)}
     with serving(tmp_path, SETTINGS, files) as collector, chromium() as browser:
         page = load(new_context(browser).new_page(), f"{collector.dashboard}/issues")
         rows = page.locator("a.row.issue")

@@ -22,7 +22,7 @@ WITH hours AS (
     FROM hours
 )
 SELECT host, service, version, min(first) AS first_seen, max(last) AS last_seen,
-    list_distinct(flatten(list(feeds))) AS feeds
+    list_sort(list_distinct(flatten(list(feeds)))) AS feeds
 FROM numbered GROUP BY host, service, version, run_number
 ORDER BY first_seen, host, service, version
 """
@@ -42,8 +42,8 @@ def by_service(rows: Rows, filter: EventFilter) -> list[ServiceCount]:
     counted, values = range_counts.subquery(rows, filter, keys)
     sql = f"""
         SELECT coalesce(tag, '') AS key, service, sum(events)::BIGINT AS events,
-            sum(failures)::BIGINT AS failures, list(DISTINCT feed) AS feeds,
-            list_distinct(list(DISTINCT environment)) AS environments,
+            sum(failures)::BIGINT AS failures, list_sort(list(DISTINCT feed)) AS feeds,
+            list_sort(list_distinct(list(DISTINCT environment))) AS environments,
             coalesce(sum(failures) FILTER (version IS NULL), 0)::BIGINT AS unversioned
         FROM {counted} GROUP BY ALL ORDER BY key, service
     """
@@ -55,7 +55,8 @@ def issues(rows: Rows, news: Sql) -> list[ComparedIssue]:
     if rows.archive:
         sql = f"SELECT id FROM ({news.text}) WHERE news IS NOT NULL"
         rows.describe_issues([id for (id,) in rows.tuples(sql, *news.values)])
-    return rows.load(ComparedIssue, f"FROM ({news.text}) WHERE news IS NOT NULL", *news.values)
+    sql = f"FROM ({news.text}) WHERE news IS NOT NULL ORDER BY id"
+    return rows.load(ComparedIssue, sql, *news.values)
 
 
 def worst_hours(rows: Rows, filter: EventFilter) -> list[WorstHours]:

@@ -177,6 +177,6 @@ def _with_texts(rows: Rows, events: str, chosen: list[tuple[int, int, datetime]]
                 AS traceback,
             site, fields ->> '/swallowed_by' AS swallowed_by, {_CALLER} AS caller
         FROM {with_survivors(events)}
-        JOIN (SELECT unnest(from_json(?, '{shape}'), max_depth := 2)) USING (id)
+        JOIN (SELECT unnest(from_json(?, '{shape}'), max_depth := 2)) USING (id) ORDER BY id
     """
     return rows.load(Variant, sql, as_json(groups))

@@ -148,17 +148,19 @@ def following_releases(rows: Rows, environment: str | None) -> list[FollowingRel
     hourly = range_counts.rollup(rows, filter, ["service", "version", "host"])
     where, values = filter.where()
     sql = f"""
-        SELECT service, version, min(first_seen) AS first_seen, list(DISTINCT host) AS hosts,
+        SELECT service, version, min(first_seen) AS first_seen,
+            list_sort(list(DISTINCT host)) AS hosts,
             lag(version) OVER (PARTITION BY service ORDER BY min(first_seen), version) AS follows
         FROM {hourly} WHERE version IS NOT NULL AND {where} GROUP BY service, version
-        QUALIFY follows IS NOT NULL ORDER BY 3 DESC LIMIT 1000
+        QUALIFY follows IS NOT NULL ORDER BY 3 DESC, service LIMIT 1000
     """
     return rows.load(FollowingRelease, sql, *values)
 
 
 def damage_feeds(rows: Rows) -> dict[str, list[str]]:
     """Return the feeds that have reported each engine's corruption."""
-    return dict(rows.tuples("SELECT engine, list(DISTINCT feed) FROM damage GROUP BY engine"))
+    sql = "SELECT engine, list_sort(list(DISTINCT feed)) FROM damage GROUP BY engine"
+    return dict(rows.tuples(sql))
 
 
 def retries(rows: Rows) -> list[RetryHistory]:
