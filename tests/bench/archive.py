@@ -4,7 +4,7 @@
 
 The question is the call behind the Trends page, from opening the archive to the finished answer, so
 it includes starting the engine's process. `archive_input.py` describes the events. Building them
-takes about 12 minutes on two cores, and 5 GB; with `--keep`, it is done once and can be resumed.
+takes about 20 minutes of CPU, and 5 GB; with `--keep`, it is done once and can be resumed.
 It exits with 1 if a median on DuckDB misses the target.
 """
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 from datetime import timedelta
 
@@ -5,7 +6,7 @@ import pytest
 
 from swallowtail.common.errors import ArchiveError, QueryError
 from swallowtail.storage.archive import answering
-from tests.storage.archive.support import NEXT_DAY, NOON, PRIMARY, Archive
+from tests.storage.archive.support import NEXT_DAY, NOON, PRIMARY, Archive, flip_a_byte
 
 
 def test_counts_are_by_weight_and_only_of_the_days_asked_for(tmp_path):
@@ -30,6 +31,7 @@ def test_counts_are_by_weight_and_only_of_the_days_asked_for(tmp_path):
     assert reader.rows("SELECT * FROM events", days=(None, NOON.date() - timedelta(1))) == []
 
 
+@pytest.mark.long
 def test_a_current_rollup_is_read_in_place_of_the_events(archive):
     file = archive.write(PRIMARY, "a")
     archive.tidy()
@@ -38,7 +40,8 @@ def test_a_current_rollup_is_read_in_place_of_the_events(archive):
     assert reader.total() == 1
 
 
-@pytest.mark.parametrize("kept", [0, pytest.param(500, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kept", [0, 500])
+@pytest.mark.long
 def test_a_file_that_fails_the_query_is_named(anywhere, monkeypatch, kept):
     monkeypatch.setattr(answering, "_CHECKED_AHEAD", -1)
     anywhere.write(PRIMARY, "a")
@@ -50,6 +53,7 @@ def test_a_file_that_fails_the_query_is_named(anywhere, monkeypatch, kept):
     assert reader.damaged == ["date=2026-05-05/bb-000000000002-000000000002.parquet"]
 
 
+@pytest.mark.long
 def test_a_damaged_rollup_changes_no_answer_and_is_made_again(anywhere):
     anywhere.write(PRIMARY, "a", "b")
     anywhere.tidy()
@@ -59,6 +63,19 @@ def test_a_damaged_rollup_changes_no_answer_and_is_made_again(anywhere):
     assert reader.total() == 2
     assert reader.damaged == []
     assert anywhere.tidy().rolled_up == 1
+
+
+@pytest.mark.long
+def test_damage_that_leaves_a_files_size_and_time_is_found_by_its_checksum(archive):
+    file = archive.write(PRIMARY, "the first")
+    archive.tidy()
+    before = file.stat()
+    flip_a_byte(file, b"the first")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    reader = archive.open()
+    assert reader.total() == 1  # the rollup is still right
+    assert reader.messages() == []
+    assert reader.damaged == [f"date=2026-05-04/{file.name}"]
 
 
 def test_a_damaged_card_is_named(archive):

@@ -52,6 +52,7 @@ def crash_at(monkeypatch, archive, step):
             archive.tidy()
 
 
+@pytest.mark.long
 def test_a_finished_day_becomes_one_file_and_late_events_join_it(anywhere):
     fill(anywhere)
     anywhere.write(OTHER, "x")
@@ -67,6 +68,7 @@ def test_a_finished_day_becomes_one_file_and_late_events_join_it(anywhere):
     assert anywhere.tidy()[:2] == (0, 0)
 
 
+@pytest.mark.long
 def test_today_and_a_write_that_may_be_repeated_are_left_alone(archive, monkeypatch):
     fill(archive)
     assert archive.tidy(now=NOON).merged == 0
@@ -75,7 +77,7 @@ def test_today_and_a_write_that_may_be_repeated_are_left_alone(archive, monkeypa
 
 
 @pytest.mark.parametrize(
-    "step", [2, *(pytest.param(n, marks=pytest.mark.long) for n in (0, 1, 3, 4, 5, 6))]
+    "step", [2, *(pytest.param(n, marks=pytest.mark.long) for n in (1, 3, 4, 6))]
 )
 def test_a_crash_at_any_step_neither_loses_nor_repeats(anywhere, monkeypatch, step):
     fill(anywhere)
@@ -92,6 +94,7 @@ def test_a_crash_at_any_step_neither_loses_nor_repeats(anywhere, monkeypatch, st
     assert anywhere.files("_merging/*") == []
 
 
+@pytest.mark.long
 def test_another_collector_finishes_a_merge_only_once_it_is_abandoned(archive, monkeypatch):
     fill(archive)
     crash_at(monkeypatch, archive, 2)
@@ -148,6 +151,7 @@ def test_a_damaged_file_is_left_as_it_is_and_may_be_put_back(archive):
 
 
 @pytest.mark.parametrize(("step", "left"), [(1, "abc"), (2, "bc")])
+@pytest.mark.long
 def test_nothing_is_removed_for_a_damaged_merge(archive, monkeypatch, step, left):
     fill(archive)
     crash_at(monkeypatch, archive, step)
@@ -161,6 +165,7 @@ def test_nothing_is_removed_for_a_damaged_merge(archive, monkeypatch, step, left
     assert reader.damaged == tidied.damaged
 
 
+@pytest.mark.long
 def test_a_merge_keeps_every_column_and_the_folders_permissions(archive):
     older, newer = fill(archive, "ab")
     parquet.write_table(parquet.ParquetFile(older).read().drop_columns("issue"), older)

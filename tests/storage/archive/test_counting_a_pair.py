@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from swallowtail.store.archive import relations
 from tests.storage.archive.support import NOON, OTHER, PRIMARY, STANDBY
 
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 1\nOSError: full'
@@ -58,6 +59,7 @@ def test_a_pairs_events_count_once_with_or_without_rollups(anywhere):
     assert anywhere.as_users_read_it() == sorted(each.replace("grown", "stub") for each in expected)
 
 
+@pytest.mark.long
 def test_stores_are_a_pair_only_from_their_first_contact(archive):
     archive.write(PRIMARY, "same")
     archive.write(STANDBY, "same")
@@ -81,15 +83,14 @@ def test_a_restored_primary_joins_the_same_pair(archive):
     assert len({each.pair for each in reader.answerer.provenance().stores}) == 1
 
 
-@pytest.mark.parametrize("relation", ["hourly", "daily", "samples", "events"])
 @pytest.mark.long
-def test_a_rollup_holds_what_the_events_would_answer(archive, relation):
+def test_a_rollup_holds_what_the_events_would_answer(archive):
     fill(archive)
     archive.write(PRIMARY, {"message": "ok", "failure": False, "weight": 7, "issue": None})
     archive.write(PRIMARY, {"message": "echo", "weight": 0, "time": NOON + timedelta(hours=3)})
     archive.tidy()
-    query = f"SELECT * FROM {relation} ORDER BY ALL"
-    rolled_up = archive.open().rows(query)
+    queries = [f"SELECT * FROM {name} ORDER BY ALL" for name in ("events", *relations.ROLLUPS)]
+    rolled_up = list(map(archive.open().rows, queries))
     shutil.rmtree(archive.folder / "_rollups")
-    assert rolled_up
-    assert archive.open().rows(query) == rolled_up
+    assert all(rolled_up)
+    assert list(map(archive.open().rows, queries)) == rolled_up

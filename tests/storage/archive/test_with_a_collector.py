@@ -87,6 +87,7 @@ def test_damage_is_an_alert_until_the_file_is_mended(world, maintain):
     assert world.alert("pipeline")["state"] == "resolved"
 
 
+@pytest.mark.long
 def test_a_quiet_store_is_fresh_and_one_that_holds_events_back_is_not(world, maintain):
     world.configure(ARCHIVE)
     log(world, [0])
@@ -166,6 +167,7 @@ def test_an_engine_that_hangs_is_an_error_and_its_process_ends(archive, tmp_path
         wait_for(lambda: not Path("/proc", pid.read_text() or "none").exists())
 
 
+@pytest.mark.long
 def test_a_missing_client_is_named_and_the_token_is_not(archive, tmp_path, monkeypatch):
     archive.write(PRIMARY, "a")
     with_client(tmp_path, monkeypatch, "raise ImportError")

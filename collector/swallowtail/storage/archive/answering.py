@@ -8,11 +8,13 @@ from swallowtail.common.errors import ArchiveError, QueryError
 from swallowtail.model.answers.archive import Provenance
 from swallowtail.storage.archive import child, layout, views
 from swallowtail.storage.archive.catalog import Catalog
-from swallowtail.storage.archive.damage import is_damaged
-from swallowtail.storage.archive.requests import Days, Opening, Question
+from swallowtail.storage.archive.damage import is_damaged, read_checksums
+from swallowtail.storage.archive.requests import Opening, Question
 from swallowtail.store.archive.engine import Engine, ScanError, in_common_types
 
 _CHECKED_AHEAD = 16 << 20  # bytes for each question
+_QUICKER = 16  # times as many are checked by their checksums
+_COST_OF_A_FILE = 256 << 10  # bytes that take as long as opening one
 _WORD = re.compile(r"\w+")
 # The rollups have a column of that name, and the relation is costly to define.
 _COLUMN_EVENTS = re.compile(r"\b(sum\(|as )events\b")
@@ -48,8 +50,9 @@ class Answerer:
             while True:
                 files: set[str] = set()
                 try:
-                    self._check_ahead(question.days)
                     self._define_views(question, files)
+                    if self._check_ahead(files):
+                        continue
                     table = self.engine.run(question.sql, question.values, question.limit)
                     return in_common_types(table)
                 except (ScanError, FileNotFoundError) as error:
@@ -97,26 +100,25 @@ class Answerer:
                 self._defined[name] = (shape, builder.files)
             files.update(self._defined[name][1])
 
-    def _check_ahead(self, days: Days) -> None:
-        """Check the files that changed last, among those that no rollup has vouched for.
+    def _check_ahead(self, files: set[str]) -> bool:
+        """Check the files that changed last, as far as is quick. Return whether any is damaged.
 
         An engine notices only the damage that stops it, and DuckDB reads no checksum.
         """
-        catalog = self._catalog
-        unchecked = [
-            name
-            for each in catalog.days([days])
-            if not catalog.has(each.rollup("daily"))
-            for name in each.names
-        ]
-        unchecked.sort(key=lambda name: catalog.listing[name].modified_ns, reverse=True)
+        listing = self._catalog.listing
+        unchecked = sorted(files - self._sound, key=lambda name: -listing[name].modified_ns)
+        vouchers = self._catalog.vouchers(unchecked)
         chosen = []
         room = _CHECKED_AHEAD
-        for name in unchecked[:100]:
-            if catalog.listing[name].size <= room:
-                room -= catalog.listing[name].size
-                chosen.append(name)
-        self._find_damage(chosen)
+        for name in unchecked:
+            if room <= 0:
+                break
+            if name in vouchers and self._location.is_bucket:
+                continue  # a bucket guards against decay itself, and fetching is slow
+            chosen.append(name)
+            cost = max(listing[name].size, _COST_OF_A_FILE)
+            room -= cost // _QUICKER if name in vouchers else cost
+        return self._find_damage(chosen)
 
     def _explain(self, complaint: str, files: set[str]) -> bool:
         """Look for what made a query fail. Return whether another attempt would be different."""
@@ -145,8 +147,12 @@ class Answerer:
     def _find_damage(self, names: Iterable[str]) -> bool:
         """Read these files, and return whether any was newly found to be damaged."""
         was_found = False
-        for name in sorted(set(names) - self._sound - self._catalog.damaged):
-            if is_damaged(self._destination, name):
+        unchecked = sorted(set(names) - self._sound - self._catalog.damaged)
+        checksums: dict[str, int] = {}
+        for voucher in set(self._catalog.vouchers(unchecked).values()):
+            checksums.update(read_checksums(self._destination, voucher))
+        for name in unchecked:
+            if is_damaged(self._destination, name, checksums.get(name)):
                 self._catalog.damaged.add(name)
                 self._defined.clear()
                 was_found = True

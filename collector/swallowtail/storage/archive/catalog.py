@@ -98,6 +98,17 @@ class Catalog:
         by_month = groupby(self.days(), lambda each: each.day.isoformat()[:7])
         return [MonthFiles(month, list(days)) for month, days in by_month]
 
+    def vouchers(self, names: Iterable[str]) -> dict[str, str]:
+        """Return the file that has the checksum of each of these, for those that have one."""
+        of_events = {name: each for each in self.days() for name in each.names}
+        found = {}
+        for name in names:
+            if name in of_events:
+                found[name] = of_events[name].rollup(layout.CHECKSUMS)
+            else:
+                found[name] = f"{name.rpartition('.')[0]}.{layout.CHECKSUMS}"
+        return {name: voucher for name, voucher in found.items() if self.has(voucher)}
+
     def _group_by_day(self) -> list[DayFiles]:
         grouped = defaultdict(list)
         for file in current(self.event_files, self.damaged):

@@ -1,5 +1,6 @@
 """Tells a damaged file from one that merely cannot be fetched."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,13 +24,11 @@ class DamagedFileError(Exception):
 
 
 def read_checked(destination: ArchiveDestination, name: str) -> Iterator[Any]:
-    """Yield a file's rows as Arrow batches, after an empty one that gives its schema.
+    """Yield a file's rows as Arrow batches, after an empty one that gives its schema."""
+    return _batches(name, _fetch(destination, name))
 
-    The file is fetched whole first, because Arrow raises the same error for a bad page as for a
-    failed request.
-    """
-    with destination.open(name) as source:
-        content = source.read()
+
+def _batches(name: str, content: bytes) -> Iterator[Any]:
     try:
         file = parquet.ParquetFile(pyarrow.BufferReader(content), page_checksum_verification=True)
         schema = file.schema_arrow
@@ -49,11 +48,40 @@ def read_checked(destination: ArchiveDestination, name: str) -> Iterator[Any]:
         raise DamagedFileError(name) from None
 
 
-def is_damaged(destination: ArchiveDestination, name: str) -> bool:
-    """Read all of a file, and return whether any of it is bad."""
+def checksum_if_sound(destination: ArchiveDestination, name: str) -> int | None:
+    """Read all of a file. Return its checksum, or None if any of it is bad."""
+    content = _fetch(destination, name)
     try:
-        for _ in read_checked(destination, name):
+        for _ in _batches(name, content):
             pass
     except DamagedFileError:  # domain: info - the caller names the file
-        return True
-    return False
+        return None
+    return zlib.crc32(content)
+
+
+def is_damaged(destination: ArchiveDestination, name: str, checksum: int | None = None) -> bool:
+    """Return whether any of a file is bad. The checksum that it had when sound makes that quick."""
+    if checksum is not None and zlib.crc32(_fetch(destination, name)) == checksum:
+        return False
+    return checksum_if_sound(destination, name) is None
+
+
+def checksums_batch(checksums: dict[str, int]) -> Any:
+    """Return the rows of the rollup that vouches for these files."""
+    columns = {"name": list(checksums), "checksum": list(checksums.values())}
+    return pyarrow.RecordBatch.from_pydict(columns)
+
+
+def read_checksums(destination: ArchiveDestination, name: str) -> dict[str, int]:
+    try:
+        rows = [row for batch in read_checked(destination, name) for row in batch.to_pylist()]
+    except DamagedFileError:  # domain: info - the files are then checked in full
+        return {}
+    return {row.get("name"): row.get("checksum") for row in rows}
+
+
+def _fetch(destination: ArchiveDestination, name: str) -> bytes:
+    """Return a whole file. Arrow would raise the same error for a bad page as for a bad request."""
+    with destination.open(name) as source:
+        content: bytes = source.read()
+    return content

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 ROLLUPS = "_rollups"
 MERGING = "_merging"
+CHECKSUMS = "checksums"  # the kind of rollup that vouches for the others, and for their events
 STORES = "_stores"
 _ROLLUPS = f"{ROLLUPS}/v1"  # a release that changes what a rollup holds takes the next number
 

@@ -4,7 +4,8 @@ A rollup's name holds the signature of the files that it was made from. So any c
 one at any time: it is either right, or never read.
 """
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any
 
@@ -12,7 +13,7 @@ from swallowtail.storage import event_columns
 from swallowtail.storage.archive import catalog as catalogs
 from swallowtail.storage.archive import layout
 from swallowtail.storage.archive.catalog import Catalog, DayFiles, MonthFiles
-from swallowtail.storage.archive.damage import is_damaged
+from swallowtail.storage.archive.damage import checksum_if_sound, checksums_batch, is_damaged
 from swallowtail.storage.archive.destinations import ArchiveDestination
 from swallowtail.storage.archive.requests import Tidying
 from swallowtail.storage.archive.views import REPEATS
@@ -31,7 +32,7 @@ class RollupWriter:
         self._destination = destination
         self._catalog = catalog
         self._request = request
-        self._written: set[str] = set()
+        self._checksums: dict[str, int] = {}  # of the sound files that it has read or written
         self._schema = event_columns.schema(archived=True)
         self._engine = EmbeddedEngine(
             destination.root, destination.filesystem, request.scratch, threads=1
@@ -79,7 +80,13 @@ class RollupWriter:
         return not all(map(self._catalog.has, _derived_from(files)))
 
     def _roll_up(self, files: DayFiles) -> bool:
-        damaged = {name for name in files.names if is_damaged(self._destination, name)}
+        damaged = set()
+        for name in files.names:
+            checksum = checksum_if_sound(self._destination, name)
+            if checksum is None:
+                damaged.add(name)
+            else:
+                self._checksums[name] = checksum
         if damaged:
             self._catalog.damaged.update(damaged)
             sound = set(files.names) - damaged
@@ -103,23 +110,31 @@ class RollupWriter:
         for kind, rollup in relations.ROLLUPS.items():
             query = relations.whole(kind) if kind == "hourly" else rollup.of("events", "hourly")
             self._write(files.rollup(kind), relations.in_order(query, rollup.schema), rollup.schema)
+        self._vouch(files.rollup(layout.CHECKSUMS), [*files.names, *_derived_from(files)])
         return True
 
     def _roll_up_month(self, month: MonthFiles) -> None:
-        for kind, rollup in _OF_MONTHS.items():
-            if self._catalog.has(month.rollup(kind)):
-                continue
-            sources = [each.rollup(rollup.source) for each in month.days]
-            if not all(name in self._written or self._catalog.has(name) for name in sources):
-                return  # a day has changed since it was listed
-            try:
+        if all(map(self._catalog.has, _derived_from_month(month))):
+            return
+        needed = {name for each in month.days for name in map(each.rollup, relations.ROLLUPS)}
+        if not all(name in self._checksums or self._catalog.has(name) for name in needed):
+            return  # a day has changed since it was listed
+        try:
+            for kind, rollup in _OF_MONTHS.items():
+                sources = [each.rollup(rollup.source) for each in month.days]
                 days = self._engine.scan(sources, relations.ROLLUPS[rollup.source].schema)
                 query = relations.in_order(rollup.of(days), rollup.schema)
                 self._write(month.rollup(kind), query, rollup.schema)
-            except ScanError:
-                if self._destination.listing(layout.ROLLUPS).keys() >= set(sources):
-                    raise
-                return  # another collector has found one stale, and rolls the month up itself
+        except ScanError:
+            if self._destination.listing(layout.ROLLUPS).keys() >= needed:
+                raise
+            return  # another collector has found one stale, and rolls the month up itself
+        self._vouch(month.rollup(layout.CHECKSUMS), _derived_from_month(month))
+
+    def _vouch(self, name: str, files: Iterable[str]) -> None:
+        """Record the checksums of files that this pass has read or written."""
+        checksums = {each: self._checksums[each] for each in files if each != name}
+        self._put(name, iter([checksums_batch(checksums)]))
 
     def _write_standby_only(self, files: DayFiles, events: str) -> None:
         for store in files.standbys:
@@ -131,10 +146,13 @@ class RollupWriter:
                 self._destination.remove(name)
 
     def _write(self, name: str, query: str, schema: Any) -> None:
+        self._put(name, (batch.cast(schema) for batch in self._engine.batches(query)))
+
+    def _put(self, name: str, batches: Iterator[Any]) -> None:
         draft = self._request.scratch / "rollup"
-        write_parquet(draft, (batch.cast(schema) for batch in self._engine.batches(query)))
+        write_parquet(draft, batches)
         self._destination.put(name, draft, self._request.store)
-        self._written.add(name)
+        self._checksums[name] = zlib.crc32(draft.read_bytes())
 
     def _is_unchanged(self, files: DayFiles) -> bool:
         """Return whether the files of that day, of that collector or pair, are still as listed."""
@@ -150,7 +168,7 @@ class RollupWriter:
 
     def _drop_stale(self) -> None:
         wanted = {name for each in self._catalog.days() for name in _derived_from(each)}
-        wanted.update(month.rollup(kind) for month in self._catalog.months() for kind in _OF_MONTHS)
+        wanted.update(*map(_derived_from_month, self._catalog.months()))
         # A standby's copy is kept if its own files are damaged: it may be all that is left.
         standbys: set[tuple[date, str]] = {
             (file.day, file.store) for file in self._catalog.event_files if file.is_standby
@@ -167,8 +185,12 @@ class RollupWriter:
 
 def _derived_from(files: DayFiles) -> Iterator[str]:
     """Yield the names of all that is made from a day's files."""
-    yield from map(files.rollup, relations.ROLLUPS)
+    yield from map(files.rollup, [*relations.ROLLUPS, layout.CHECKSUMS])
     if files.may_repeat:
         yield files.rollup(REPEATS)
     for store in files.standbys:
         yield layout.standby_only(files.day, store)
+
+
+def _derived_from_month(month: MonthFiles) -> list[str]:
+    return [month.rollup(kind) for kind in (*_OF_MONTHS, layout.CHECKSUMS)]
