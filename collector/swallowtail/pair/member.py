@@ -130,7 +130,10 @@ class PairMember:
             self._heard_at = self._clock()
             has_more = answer.page.has_more
             has_news = has_news or bool(answer.page.standings)
-            self.watch = self.watch.answered(answer.pulse, self._pulse, sent, is_whole=not has_more)
+            pulse = answer.pulse
+            if has_more and known:  # or a delivery whose end is on a later page would look stuck
+                pulse = replace(pulse, time=known.time)
+            self.watch = self.watch.answered(pulse, self._pulse, sent, is_whole=not has_more)
             if not has_more:
                 break
         if has_news or not was_fresh:

@@ -89,14 +89,14 @@ def review(context: Context, peer: PeerView, alert: Alert, decision: SendDecisio
         return SendDecision(withheld=alert.withheld)
     if not decision.tell:
         return decision
-    if not peer.is_current:
-        return SendDecision(withheld=HELD_FOR_WORD, until=context.now)
 
     wait = _Wait(claim, context.now)
     is_same = earlier and _is_same_notice(earlier.claim, claim) and earlier.since <= context.now
     if earlier and is_same and unreached(context, standing, earlier.claim, receivers):
         wait = earlier
     waits[alert.id] = wait
+    if not peer.is_current:
+        return SendDecision(withheld=HELD_FOR_WORD, until=context.now)
     why = _why_held(context, peer, standing, wait, receivers)
     if why is None:
         return decision
@@ -124,7 +124,7 @@ def why_standby_sends(peer: PeerView, standing: Standing | None) -> str | None:
         return None
     if peer.trouble:
         return f"The standby has taken over, because the primary {peer.trouble}."
-    if standing and standing.owed:
+    if standing and any(peer.is_stuck(*each) for each in standing.owed.items()):
         return "The standby has taken over, because the primary could not deliver this."
     return "The standby sent this, because the primary did not."
 
