@@ -205,3 +205,30 @@ def test_both_come_to_the_same_state_whatever_is_done_to_either(pair, seed):
     pair.heal()
     pair.settle()
     assert _outcome(pair.primary) == _outcome(pair.standby)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_CASES", "3"))))
+def test_an_alert_fires_on_both_exactly_if_nobody_has_dealt_with_all_of_it(pair, seed):
+    chance = random.Random(seed)
+    pair.log()
+    is_dealt_with = False  # by someone who had been shown every failure so far
+    for number in range(14):
+        member = chance.choice(pair.both)
+        draw = chance.random()
+        if draw < 0.2:
+            pair.is_cut = not pair.is_cut
+        elif draw < 0.35:
+            member.is_frozen = not member.is_frozen
+            pair.settle()
+        elif draw < 0.65:
+            pair.log(host=f"host-{number}")
+            is_dealt_with = False
+        elif member.is_up:
+            pair.act(member, chance.choice(["ack", "resolve"]), id=member.alert("loud")["ref"])
+            is_dealt_with = True
+    pair.heal()
+    pair.settle()
+    on_primary, on_standby = (member.alert("loud")["state"] for member in pair.both)
+    assert on_primary == on_standby
+    assert (on_primary == "firing") == (not is_dealt_with)

@@ -124,13 +124,14 @@ class ActionExchange:
         self._peer_process = message.process
 
     def _receive(self, tx: Transaction, actions: list[Action], now: datetime) -> None:
-        if not actions:
-            return
-        repeated = peer_actions.received(tx.reading, [action.id for action in actions])
+        # To hear twice how something stands does no harm, so that need not be remembered.
+        ids = {action.id for action in actions if not action.is_standing}
+        repeated = peer_actions.received(tx.reading, ids) if ids else set()
+        if ids - repeated:
+            peer_actions.remember(tx.rows, ids - repeated, now, log.LIMITS.remembered_for)
         new = [action for action in actions if action.id not in repeated]
         if not new:
             return
-        peer_actions.remember(tx.rows, [each.id for each in new], now, log.LIMITS.remembered_for)
         ahead = log.peer_clock_ahead(tx.state)
         for action in new:
             _set_to_own_clock(action, ahead)
