@@ -30,6 +30,7 @@ def test_an_action_that_cannot_be_passed_on_shows_in_status_and_outlives_a_resta
     assert len(pair.standby.api.get("silences")) == 1
 
 
+@pytest.mark.long
 def test_an_action_whose_receipt_was_lost_is_applied_once_and_then_never_sent(pair):
     pair.fail(CART)
     id = issue_of(pair.primary, CART)["id"]

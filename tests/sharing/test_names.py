@@ -63,6 +63,7 @@ def test_a_trace_that_comes_late_on_one_side_gives_the_same_id(pair):
     assert pair.told() == ["primary first"]
 
 
+@pytest.mark.long
 def test_the_command_of_a_primary_that_died_at_once_works_on_the_standby(pair):
     pair.is_cut = True
     pair.standby.is_frozen = True

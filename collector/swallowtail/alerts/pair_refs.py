@@ -45,7 +45,7 @@ def new_id(state: State, alert: Alert) -> str:
     """Return the id for a new alert. If the peer knows it by a number, it has that here too."""
     shared = enrol(state, alert)
     for id in filter(None, (state.peer_names.number_for(shared.id), shared.id)):
-        if state.alerts.get(id) is None:
+        if not state.alerts.is_taken(id):
             state.reserve("alert", id)
             return id
     shared.id = random_id("A")

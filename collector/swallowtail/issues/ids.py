@@ -13,7 +13,7 @@ def id_in_pair(state: "State", fingerprint: str) -> str:
     """Return the id for a new issue. If the peer knows it by a number, it has that here too."""
     shared = id_of_fingerprint(fingerprint)
     for id in filter(None, (state.peer_names.number_for(shared), shared)):
-        if state.issues.get(id) is None:
+        if not state.issues.is_taken(id):
             state.reserve("issue", id)
             return id
     return random_id("I")

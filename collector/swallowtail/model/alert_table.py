@@ -15,6 +15,8 @@ class ResolvedAlerts(Protocol):
     def add(self, alert: Alert) -> None:
         """Take note that this one is among them."""
 
+    def has_id(self, id: str) -> bool: ...
+
     def by_id(self, id: str) -> Alert | None: ...
 
     def by_identity(self, identity: AlertIdentity) -> Alert | None: ...
@@ -51,6 +53,10 @@ class AlertTable(TrackedTable[Alert]):
         if found is None and self._resolved:
             found = self._resolved.by_id(id)
         return self._keep_recent(found)
+
+    def is_taken(self, id: str) -> bool:
+        """Return whether an alert has this id. Unlike `get`, it needs no query each time."""
+        return id in self.rows or bool(self._resolved and self._resolved.has_id(id))
 
     def about(self, identity: AlertIdentity) -> Alert | None:
         """Return the alert that has this identity, from the store if it is not in memory."""

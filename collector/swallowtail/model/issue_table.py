@@ -64,6 +64,8 @@ class SavedIssues(Protocol):
 
     def load(self, ids: Collection[str]) -> list[Issue]: ...
 
+    def ids(self) -> set[str]: ...
+
     def owners(self, column: str) -> dict[str, str]:
         """Return the id of the issue that holds each of the `fingerprints`, or of the `heads`."""
 
@@ -120,6 +122,14 @@ class IssueTable(TrackedTable[Issue]):
             self.preload([id])
         return self.rows.get(id)
 
+    def is_taken(self, id: str) -> bool:
+        """Return whether an issue has this id. It costs no query if none ever had."""
+        return (id in self.rows or id in self._saved_ids) and self.get(id) is not None
+
+    @cached_property
+    def _saved_ids(self) -> set[str]:
+        return self._saved.ids() if self._saved else set()
+
     def preload(self, ids: Iterable[str]) -> list[Issue]:
         """Return those of these issues that exist. One query brings all that are not in memory."""
         wanted = dict.fromkeys(ids)
@@ -172,6 +182,7 @@ class IssueTable(TrackedTable[Issue]):
         self._as_saved.clear()
         self._loaded_owners = None
         vars(self).pop("_members", None)
+        vars(self).pop("_saved_ids", None)
 
     def note(
         self, issue: Issue, now: datetime, kind: str, text: str, by: str | None = None

@@ -16,12 +16,20 @@ class StoredResolvedAlerts:
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
+        self._ids: set[str] | None = None  # only a pair asks for them
         self._seen = bytearray(_BITS // 8)
         for row in rows.tuples(f"SELECT rule, subject, environment FROM alerts WHERE {AT_REST}"):
             self._mark(AlertIdentity(*row))
 
     def add(self, alert: Alert) -> None:
         self._mark(alert.identity)
+        if self._ids is not None:
+            self._ids.add(alert.id)
+
+    def has_id(self, id: str) -> bool:
+        if self._ids is None:
+            self._ids = {each for (each,) in self._rows.tuples("SELECT id FROM alerts")}
+        return id in self._ids
 
     def by_id(self, id: str) -> Alert | None:
         return self._find("id = ?", id)

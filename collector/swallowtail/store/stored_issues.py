@@ -25,6 +25,9 @@ class StoredIssues:
     def load(self, ids: Collection[str]) -> list[Issue]:
         return self._rows.load(Issue, f"FROM issues WHERE id {AMONG}", as_json(list(ids)))
 
+    def ids(self) -> set[str]:
+        return {id for (id,) in self._rows.tuples("SELECT id FROM issues")}
+
     def owners(self, column: str) -> dict[str, str]:
         return dict(self._rows.tuples(f"SELECT unnest({column}), id FROM issues"))
 
