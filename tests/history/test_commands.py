@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from swallowtail.common.errors import UsageError
+from swallowtail.store.archive.relations import MONTHLY, ROLLUPS
 from tests.history.support import collector, crash, feed, write_archive
 from tests.support.commands import call, listing
 
@@ -85,6 +86,16 @@ def test_sql_joins_on_the_archives_ids(fleet):
         {"issue": "H", "domain": None, "owner": "default"},
         {"issue": None, "domain": "info", "owner": "default"},
     ]
+
+
+def test_sql_lists_its_tables_and_none_shows_a_stores_own_id(fleet):
+    names = [row["name"] for row in listing(fleet, "sql", "--archive", "show tables;")]
+    assert {"events", "daily", "issues", "specimens"} <= set(names)
+    assert not [name for name in names if name.startswith("_")]
+    rollups = ROLLUPS | MONTHLY
+    with_issue = [name for name, rollup in rollups.items() if "issue" in rollup.schema.names]
+    query = " UNION ".join(f"SELECT left(issue, 1) AS first FROM {name}" for name in with_issue)
+    assert {row["first"] for row in listing(fleet, "sql", "--archive", query)} == {"H", None}
 
 
 @pytest.mark.parametrize(

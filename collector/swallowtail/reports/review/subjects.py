@@ -11,6 +11,7 @@ from swallowtail.issues.ownership import owners_across
 from swallowtail.model.alerts import Alert, FailureRun
 from swallowtail.model.answers.handler_list import HandlerRow
 from swallowtail.model.answers.review import UNTAGGED, ErrorExample, FailureActivity, ReviewedIssue
+from swallowtail.model.issues import is_archived
 from swallowtail.reports.prose import code, codes, sentence
 from swallowtail.reports.review import issue_wording
 from swallowtail.reports.review.context import ReviewContext
@@ -221,7 +222,9 @@ class FailingSubject:
         if self.tag in self.context.registry.drafts:
             return "Unknown: its entry in the registry is a guess."
         if self.issue and not self.tag:
-            return f"Unknown, until {code(f'swallowtail tag {self.key}')} gives it a domain."
+            # An archive's id means nothing to the collector on which that command is run.
+            command = "swallowtail tag" if is_archived(self.key) else f"swallowtail tag {self.key}"
+            return f"Unknown, until {code(command)} gives it a domain."
         return "Unknown: the registry does not say what it puts at risk."
 
 

@@ -11,36 +11,17 @@ from swallowtail.config import Config
 from swallowtail.config.registry import DEFAULT_OWNER, Registry
 from swallowtail.model.answers.archive import Provenance
 from swallowtail.storage.archive.reader import open_archive
-from swallowtail.storage.event_columns import without_zones
+from swallowtail.storage.event_columns import schema, without_zones
 from swallowtail.storage.history.archive_store import ArchiveStore
 from swallowtail.storage.user_sql import QueryResult, result_of
 from swallowtail.store import queries
+from swallowtail.store.archive.relations import MONTHLY, ROLLUPS
 from swallowtail.store.rows import Rows
 from swallowtail.store.sandbox import answer_lines
 
-_ISSUE = "CASE WHEN {is_failure} THEN part.issue END AS issue"
-_WITH_PARTS = """
-FROM {relation} own LEFT JOIN _parts part
-    ON part.part = concat(own.store, '/', coalesce(own.issue, own.fingerprint))
-LEFT JOIN registry ON registry.tag = own.tag
-"""
-_OWNERSHIP = f"registry.domain, coalesce(registry.owner, '{DEFAULT_OWNER}') AS owner"
-
-
-def _wrapper(is_failure: str, *, without: str = "") -> str:
-    """Return a relation with the archive's own ids of issues, and today's domains and owners."""
-    issue = _ISSUE.format(is_failure=is_failure)
-    return f"SELECT own.* {without} REPLACE ({issue}), {_OWNERSHIP} {_WITH_PARTS}"
-
-
-_COARSER = ("hourly_by_subject", "daily_by_subject", "monthly", "monthly_by_subject")
-_WRAPPERS = {
-    "events": _wrapper("own.failure", without="EXCLUDE (domain, owner)"),
-    "hourly": _wrapper("own.failure"),
-    "daily": _wrapper("own.failure"),
-    **dict.fromkeys(_COARSER, _wrapper("own.failure")),
-    "samples": _wrapper("true"),
-}
+# The engine has a view for each group of files, which would drown the list of tables.
+_SHOW_TABLES = re.compile(r"\s*show\s+tables\s*;?\s*", re.IGNORECASE)
+_OWN_TABLES = "FROM (SHOW TABLES) WHERE NOT starts_with(name, '_')"
 _ISSUES = """
 SELECT id, title, count, first_seen, last_seen, fingerprints, services, environments, tag,
     error_type, origin::VARCHAR AS origin, site::VARCHAR AS site
@@ -54,6 +35,8 @@ def run_archive_query(
 ) -> tuple[QueryResult, Provenance]:
     """Run a query on DuckDB, in a process that can open no file, for so many rows and seconds."""
     query = query.encode(errors="replace").decode()  # an argument may not be UTF-8
+    if _SHOW_TABLES.fullmatch(query):
+        query = _OWN_TABLES
     words = set(re.findall(r"\w+", query.lower()))
     with open_archive(config, seconds=seconds, embedded=True) as archive:
         with closing(ArchiveStore(archive, config, clock)) as store, store.reader() as rows:
@@ -62,9 +45,9 @@ def run_archive_query(
             )
             if words & {"issues", "show"}:  # describing them all takes a while
                 rows.describe_issues()
-                tables["issues"] = rows.run(_ISSUES).to_arrow_table()
+                tables["issues"] = rows.connection.sql(_ISSUES).to_arrow_table()
         # The extra row shows whether there are more.
-        answer = archive.ask(query, tables=tables, wrappers=_WRAPPERS, limit=limit + 1)
+        answer = archive.ask(query, tables=tables, wrappers=_wrappers(), limit=limit + 1)
         source = archive.provenance
     numbered = answer.rename_columns([f"c{number}" for number in range(answer.num_columns)])
     lines = answer_lines(without_zones(numbered))
@@ -80,9 +63,33 @@ def _tables(rows: Rows, registry: Registry, *, with_specimens: bool) -> dict[str
     ]
     tables = {
         "registry": pyarrow.Table.from_pylist(entries, _REGISTRY),
-        "_parts": rows.run("FROM parts").to_arrow_table(),
+        "_parts": rows.connection.sql("FROM parts").to_arrow_table(),
     }
     if with_specimens:
         queries.specimens(rows)
-        tables["specimens"] = rows.run("FROM specimens").to_arrow_table()
+        tables["specimens"] = rows.connection.sql("FROM specimens").to_arrow_table()
     return tables
+
+
+def _wrappers() -> dict[str, str]:
+    """Return a query to take the place of each relation that names an issue."""
+    columns = {name: rollup.schema.names for name, rollup in (ROLLUPS | MONTHLY).items()}
+    columns["events"] = [*schema(archived=True).names, "date"]
+    return {name: _wrapper(own) for name, own in columns.items() if "issue" in own}
+
+
+def _wrapper(columns: list[str]) -> str:
+    """Return a relation with the archive's own ids of issues, and today's domains and owners."""
+    is_failure = "own.failure" if "failure" in columns else "true"
+    shown = {name: f"own.{name}" for name in columns}
+    shown["issue"] = "part.issue"
+    joins = (
+        f"LEFT JOIN _parts part ON part.part = CASE WHEN {is_failure} THEN "
+        "concat(own.store, '/', coalesce(own.issue, own.fingerprint)) END"
+    )
+    if "tag" in columns:
+        shown["domain"] = "registry.domain"
+        shown["owner"] = f"coalesce(registry.owner, '{DEFAULT_OWNER}')"
+        joins += " LEFT JOIN registry ON registry.tag = own.tag"
+    listed = ", ".join(f"{value} AS {name}" for name, value in shown.items())
+    return f"SELECT {listed} FROM {{relation}} own {joins}"
