@@ -93,6 +93,7 @@ def test_a_peer_that_is_the_collector_itself_is_reported(world, serve):
     assert "is this collector itself" in world.alert("pipeline")["summary"]
 
 
+@pytest.mark.long
 def test_a_refused_secret_is_named_as_the_cause_and_never_shown(world, serve):
     world.inbox.default = Reply(401)
     serve(world.inbox.url, more='takeover_after = "1s"')

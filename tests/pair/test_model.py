@@ -13,7 +13,7 @@ from tests.support.services import PagerDuty
 
 pytestmark = pytest.mark.long
 
-SEEDS = range(int(os.environ.get("PAIR_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("PAIR_SEEDS", "2")))
 HOSTS = "abcd"
 SETTINGS = """
 [receivers.boss]

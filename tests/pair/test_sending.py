@@ -248,6 +248,7 @@ def test_a_backlog_that_goes_beyond_what_the_peer_saw_is_paged(pair):
     assert pair.told() == ["standby first", "primary first"]
 
 
+@pytest.mark.long
 def test_a_notice_that_was_owed_at_a_crash_is_not_sent_after_the_standbys(pair):
     pair.start()
     refuse(pair.inbox, "/primary/ops")

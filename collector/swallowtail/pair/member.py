@@ -120,7 +120,7 @@ class PairMember:
             sent = self._seconds()
             try:
                 answer = ask(PulseQuestion(run=run, after=self._through, about=self._asking))
-            except PeerError as error:  # domain: fail-loudly - a peer that stays away is an alert
+            except PeerError as error:  # domain: info - a peer that stays away is an alert
                 self.watch = self.watch.failed(str(error), sent, self._seconds())
                 break
             if answer.pulse.run != run:
