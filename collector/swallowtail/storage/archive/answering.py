@@ -56,6 +56,7 @@ class Answerer:
                     table = self.engine.run(question.sql, question.values, question.limit)
                     return in_common_types(table)
                 except (ScanError, FileNotFoundError) as error:
+                    # domain: info - the question is asked again, or the error is raised
                     if not self._explain(str(error), files):
                         raise self._unexplained(str(error)) from None
 

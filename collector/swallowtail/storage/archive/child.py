@@ -33,10 +33,11 @@ class Child:
             try:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", module],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,  # Spark's client logs its failures with their traces
-                    start_new_session=True,  # Ctrl-C is for the parent
+                    # Ctrl-C is for the parent. In a session of its own, `nice` would have no effect.
+                    process_group=0,
                 )
             except OSError as error:
                 raise ArchiveError(f"The archive's process cannot be started: {error}") from None
@@ -85,15 +86,13 @@ def serve(answer: Callable[[Any], object], leave: Callable[[], None], *, nice: i
     requests: queue.SimpleQueue[object] = queue.SimpleQueue()
 
     def listen() -> None:
-        try:
+        with suppress(EOFError, OSError):  # domain: info - the parent is done, or dead
             while True:
                 requests.put(connection.recv())
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, _TIME_TO_LEAVE)  # in case `leave` hangs
-            try:
-                leave()
-            finally:
-                os._exit(0)
+        signal.setitimer(signal.ITIMER_REAL, _TIME_TO_LEAVE)  # in case `leave` hangs
+        with suppress(SwallowtailError):  # domain: info - nobody is left to tell
+            leave()
+        os._exit(0)
 
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     threading.Thread(target=listen, daemon=True).start()

@@ -71,9 +71,9 @@ class RollupWriter:
             try:
                 written += self._roll_up(files)
             except (ScanError, FileNotFoundError):
+                # domain: info - their collector has merged them since, and rolls them up itself
                 if self._is_unchanged(files):
                     raise
-                # Their collector has merged them meanwhile, and rolls them up itself.
         return written
 
     def _is_lacking(self, files: DayFiles) -> bool:
@@ -125,10 +125,10 @@ class RollupWriter:
                 days = self._engine.scan(sources, relations.ROLLUPS[rollup.source].schema)
                 query = relations.in_order(rollup.of(days), rollup.schema)
                 self._write(month.rollup(kind), query, rollup.schema)
-        except ScanError:
+        except ScanError:  # domain: info - a collector that dropped one does the month itself
             if self._destination.listing(layout.ROLLUPS).keys() >= needed:
                 raise
-            return  # another collector has found one stale, and rolls the month up itself
+            return
         self._vouch(month.rollup(layout.CHECKSUMS), _derived_from_month(month))
 
     def _vouch(self, name: str, files: Iterable[str]) -> None:

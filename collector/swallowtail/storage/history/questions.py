@@ -71,7 +71,8 @@ class Selection(NamedTuple):
 
     filter: EventFilter
     parts: Sequence[str] | None = None
-    subjects: tuple[Sequence[str], Sequence[str]] | None = None  # tags, and parts with no tag
+    # Tags, and stores' own names for untagged issues. The rollups' other rows may be left out.
+    subjects: Sequence[str] | None = None
 
     @property
     def days(self) -> DayRange:
@@ -101,11 +102,6 @@ class Selection(NamedTuple):
         tests = [replace(self.filter, issue=None).where(time), *self.day_tests()]
         if self.parts is not None:
             tests.append(_among("issue", self.parts))
-        if self.subjects:
-            tags = _among("tag", self.subjects[0])
-            parts = _among("issue", self.subjects[1])
-            either = f"({tags.text} OR (tag IS NULL AND {parts.text}))"
-            tests.append(Sql(either, [*tags.values, *parts.values]))
         return all_of(*tests)
 
 
@@ -294,11 +290,12 @@ def _from_rollups(
     rolled_up = selection._replace(filter=replace(filter, until=until, horizon=None))
 
     def from_rollup(table: str, *tests: Sql) -> Sql:
+        if selection.subjects:
+            tests = (*tests, _among("subject", selection.subjects))
         where, values = all_of(rolled_up.where("first_seen"), *tests)
         rollup = _rollup(table, has_exact_times=not selection.subjects)
         return Sql(f"SELECT {columns}{_ROLLED_UP} FROM {rollup} WHERE {where}", values)
 
-    in_split_days = _among("date", split_days)
     in_whole_hours = _not(_among("hour", split_hours))
     only = {"events": _each(set(map(_day, split_hours)))}
     if each_hour:
@@ -308,7 +305,7 @@ def _from_rollups(
         only[monthly] = _whole_days(rolled_up.days, moments)
         if split_days:
             only[hourly] = _each(split_days)
-            parts.append(from_rollup(hourly, in_split_days, in_whole_hours))
+            parts.append(from_rollup(hourly, in_whole_hours))
     if split_hours:
         hours = (Sql("(time >= ? AND time < ?)", [hour, hour + HOUR]) for hour in split_hours)
         any_hour, values = joined(" OR ", hours)
@@ -338,6 +335,8 @@ def _rollup(table: str, *, has_exact_times: bool = True) -> str:
         f"{keys[name]} AS {name}" if name in keys else name
         for name in (ROLLUPS | MONTHLY)[table].schema.names
     ]
+    if "tag" in columns:
+        columns.append("coalesce(tag, issue, fingerprint) AS subject")
     return f"(SELECT {', '.join(columns)} FROM {table}) rolled_up"
 
 
@@ -371,7 +370,7 @@ def _day(moment: datetime) -> date:
 def _whole_days(days: DayRange, moments: list[datetime]) -> list[DayRange]:
     """Return the runs of whole days that lie between one of the moments and the next."""
     first, last = days
-    runs = []
+    runs: list[DayRange] = []
     for moment in sorted(moments):
         day = _day(moment)
         if (first and day < first) or (last and day > last):

@@ -73,7 +73,8 @@ class Reductions:
         selection = self._selection(filter)
         if subjects is not None:
             parts = [part for id in subjects for part in self.issues.parts.get(id, [])]
-            selection = selection._replace(subjects=(list(subjects), parts))
+            own_names = [part.partition("/")[2] for part in parts]
+            selection = selection._replace(subjects=sorted({*subjects, *own_names}))
         question = questions.counts(selection, keys, cuts, each_hour=each_hour)
         columns = f"* REPLACE ({_ISSUE} AS issue)" if "issue" in keys else "*"
         return self._table(question, f"{columns}, date_trunc('hour', first_seen) AS hour")

@@ -54,7 +54,7 @@ class EmbeddedEngine:
         self._root = root
         self._filesystem = filesystem
         self._numbers = count()
-        own = {
+        own: dict[str, Any] = {
             "threads": min(threads, os.cpu_count() or 1),
             "temp_directory": str(scratch / "spill"),
             # The store may be on the same disk.
