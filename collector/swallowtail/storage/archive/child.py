@@ -36,7 +36,7 @@ class Child:
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,  # Spark's client logs its failures with their traces
-                    # Ctrl-C is for the parent. In a session of its own, `nice` would have no effect.
+                    # Ctrl-C is for the parent. A new session would undo the effect of `nice`.
                     process_group=0,
                 )
             except OSError as error:
