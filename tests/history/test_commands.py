@@ -59,6 +59,7 @@ def test_a_damaged_file_is_named_and_fails_every_command(damaged):
     counted = call(folder, "events", "--archive", "--count", "--failures", status=1)
     assert counted.stdout == "17\n"
     assert name in counted.stderr
+    assert name in call(folder, "issues", "--archive", "H000000000000", status=1).stderr
     gate = call(folder, "compare", "--archive", "1.9", "2.0", status=1)
     assert gate.stdout.startswith("**Unknown.** This is incomplete.")
     assert name in gate.stdout

@@ -10,9 +10,15 @@ from swallowtail.api import compare, issues, listings, pages, review  # noqa: F4
 from swallowtail.api.backend import CALLS, Backend, Handler, call
 from swallowtail.api.events import FilterParams, event_filter
 from swallowtail.common.clock import Clock
-from swallowtail.common.errors import StoreBusyError
+from swallowtail.common.errors import ArchiveError, NotFoundError, StoreBusyError
 from swallowtail.config import Config
-from swallowtail.model.answers.history import HISTORY_CALLS, ONLY_ARCHIVED, Archived, from_archive
+from swallowtail.model.answers.history import (
+    HISTORY_CALLS,
+    ONLY_ARCHIVED,
+    Archived,
+    describe_damage,
+    from_archive,
+)
 from swallowtail.store import queries
 
 # Nobody waits for a place, so a hung engine can tie up only so many of the server's threads.
@@ -26,7 +32,15 @@ def archive_backend(config: Config, clock: Clock) -> Iterator[Backend]:
     from swallowtail.storage.history.archive_store import open_archive_store
 
     with open_archive_store(config, clock) as store:
-        yield Backend(store, lambda: config, clock, is_archive=True)
+        backend = Backend(store, lambda: config, clock, is_archive=True)
+        try:
+            yield backend
+        except NotFoundError as error:
+            damage = describe_damage(backend.provenance)
+            if damage is None:
+                raise
+            # What was asked for may be in the damaged file.
+            raise ArchiveError(f"{error} {damage}") from None
 
 
 def _answer(handler: Handler[object], backend: Backend, params: Any) -> Archived[object]:
