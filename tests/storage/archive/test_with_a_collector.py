@@ -16,6 +16,7 @@ from swallowtail.runtime.tidier import Tidier
 from swallowtail.storage.archive.reader import open_archive
 from swallowtail.store.database import Store
 from swallowtail.store.files import set_aside
+from tests.history.support import collector, write_archive
 from tests.pair.two_worlds import TwoWorlds
 from tests.storage.archive.support import PRIMARY, Archive
 from tests.storage.support import archived
@@ -67,6 +68,19 @@ def test_a_new_store_adds_only_what_the_compacted_files_lack(world, maintain):
     with open_archive(world.collector.config) as archive:
         assert archive.ask("SELECT sum(events) AS n FROM daily").to_pylist() == [{"n": 8}]
         assert sorted(each.is_replaced for each in archive.provenance.stores) == [False, True]
+
+
+@pytest.mark.long
+def test_two_collectors_that_run_side_by_side_keep_their_identical_events(tmp_path, inbox):
+    worlds = [collector(tmp_path / name, inbox, tmp_path / "archive") for name in "ab"]
+    for world in worlds:
+        world.step()
+        Maintenance(world.collector).step()  # it begins
+    for world in worlds:
+        world.log("tick", ts="2026-05-01T00:00:00Z")
+        write_archive(world)
+        world.stop()
+    assert archived(tmp_path / "archive", "message") == ["tick", "tick"]
 
 
 @pytest.mark.long

@@ -16,7 +16,7 @@ from pyarrow import ArrowInvalid, parquet
 from swallowtail.config import Config
 from swallowtail.config.storage import Archive
 from swallowtail.storage.archive import catalog, destinations, layout, progress
-from swallowtail.storage.archive.cards import Card
+from swallowtail.storage.archive.cards import Card, read_card
 from swallowtail.storage.archive.destinations import ArchiveDestination
 from swallowtail.storage.archive.layout import EventFile
 from swallowtail.storage.archive.progress import Announcement, ArchivePlan, ArchiveProgress
@@ -183,13 +183,22 @@ def _archived_by_other_stores(
     if span is None:
         return set()
     listing = catalog.steady_listing(destination, layout.folders_of(events.day))
+    unrelated = _running_alongside(destination, state) - {*peers, *state.formerly}
+    passed_over = {state.store, *unrelated}
     ids = set()
     for file in catalog.current(catalog.event_files(listing)):
         is_copy = file.store in peers if state.is_standby else file.is_standby
-        if file.day == events.day and file.store != state.store and not is_copy:
+        if file.day == events.day and file.store not in passed_over and not is_copy:
             for identities in _identities(destination, file.name, span):
                 ids.update(events.among(identities))
     return ids
+
+
+def _running_alongside(destination: ArchiveDestination, state: ArchiveProgress) -> set[str]:
+    """Return the stores that have been alive since this one began, so that it replaces none."""
+    names = filter(layout.CARD.fullmatch, destination.listing(layout.STORES))
+    cards = filter(None, (read_card(destination, name) for name in names))
+    return {card.store for card in cards if card.fresh_as_of > state.since}
 
 
 def _identities(destination: ArchiveDestination, name: str, span: MicrosecondSpan) -> Iterator[Any]:

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
+
+from swallowtail.storage.archive.destinations import ArchiveDestination
 
 _StoreName = Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]
 
@@ -22,6 +24,16 @@ class Card(Struct, frozen=True, kw_only=True):
     def replaces(self, other: "Card") -> bool:
         is_later = self.collector == other.collector and self.since > other.since
         return is_later or other.store in self.formerly
+
+
+def read_card(destination: ArchiveDestination, name: str) -> Card | None:
+    """Return the card in a file, or None if it is damaged."""
+    with destination.open(name) as file:
+        text = file.read()
+    try:
+        return json.decode(text, type=Card)
+    except ValueError:  # domain: info - it is named with every answer from the archive
+        return None
 
 
 def pairs_of(cards: Iterable[Card]) -> dict[str, str]:

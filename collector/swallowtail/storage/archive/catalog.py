@@ -12,7 +12,7 @@ import msgspec
 
 from swallowtail.model.answers.archive import ArchivedStore
 from swallowtail.storage.archive import layout
-from swallowtail.storage.archive.cards import Card, pairs_of
+from swallowtail.storage.archive.cards import Card, pairs_of, read_card
 from swallowtail.storage.archive.destinations import ArchiveDestination, Listing
 from swallowtail.storage.archive.layout import EventFile
 from swallowtail.storage.archive.requests import Days
@@ -68,11 +68,8 @@ class Catalog:
         self.damaged: set[str] = set()  # whoever finds damage adds to it
         self._cards: dict[str, Card] = {}
         for name in filter(layout.CARD.fullmatch, self.listing):
-            with destination.open(name) as file:
-                text = file.read()
-            try:
-                card = msgspec.json.decode(text, type=Card)
-            except ValueError:  # domain: info - it is named with every answer
+            card = read_card(destination, name)
+            if card is None:
                 self.damaged.add(name)
             else:
                 self._cards[card.store] = card
