@@ -24,6 +24,7 @@ MEASURES = {
 PROGRAMS = (
     *("otlp", "dashboard", "issue_list", "audit_speed"),
     *("degrading", "degrading_fleet", "growth", "probe_speed"),
+    *("otlp_grpc", "spans", "fleet_size"),
 )
 
 

@@ -20,6 +20,7 @@ _FROM_LOGS = {
     *("environment", "environments", "error_type", "quiet_environments"),
     *("release", "request", "trace_id"),
     *("namespace", "pod", "container", "node"),
+    *("places", "tipping_hosts"),  # of what a pair compares
     *("function", "path"),  # of an origin
 }
 

@@ -36,7 +36,7 @@ class SparkEngine:
         except ImportError:
             raise ArchiveError(
                 f"[archive] engine names {self.name}, but Spark's client is not installed. "
-                "Install it with: pip install 'swallowtail[spark]'"
+                "Install it with: pip install '.[spark]', in a clone of Swallowtail."
             ) from None
         with self._translated_errors():
             self._session = SparkSession(address)
