@@ -221,6 +221,26 @@ def test_only_what_is_known_to_be_swallowed_is_called_so(world, server):
     assert event["fields"]["http.route"] == "/cart/{id}"
 
 
+def hands_on(run, status):
+    """Record an error as Express does: the router's span has it too, and has no status."""
+    with run.request(status), run.span("router", kind=SpanKind.INTERNAL) as router:
+        try:
+            with run.span("handler", kind=SpanKind.INTERNAL):
+                raise TypeError("no user")
+        except TypeError as error:
+            router.record_exception(error)
+
+
+@in_memory
+def test_an_error_that_a_router_hands_on_is_swallowed_only_if_the_request_ends_well(world, server):
+    runs = {status: Traced(hands_on, status) for status in (200, 400, 500)}
+    send(server, [span for run in runs.values() for span in run.spans])
+    found = by_trace(world)
+    for status, run in runs.items():
+        (event,) = found[run.trace_id]
+        assert event["swallowed"] is (status == 200), status
+
+
 def test_a_retry_or_a_restart_adds_no_event_issue_or_message(world):
     world.announces_issues = True
     world.configure(SETTINGS)

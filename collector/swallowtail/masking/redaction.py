@@ -30,7 +30,7 @@ from swallowtail.masking.names import SecretNames
 from swallowtail.masking.structure import StructureMasker
 
 # Raise it when more is masked, so that a collector masks what older shippers send once more.
-VERSION = 3
+VERSION = 4
 
 _SHORT_TEXT = 300  # characters
 _LONG_TEXT = 16_000

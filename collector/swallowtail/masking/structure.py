@@ -6,12 +6,13 @@ from typing import Any
 from swallowtail.masking import MASK, commands
 from swallowtail.masking.labelled import follows_as_value
 from swallowtail.masking.names import LONGEST_NAME, NameLabel, SecretNames, is_secret
+from swallowtail.masking.span_attributes import BOUND_VALUES, with_masked_paths
 
 MAX_DEPTH = 32
 TOO_DEEP = "…"
 _NAMING_KEYS = {"name", "key", "header", "field", "param", "path"}
 _VALUE_KEYS = {"value", "values", "val", "input"}
-HINTS = ("locals", '"args"')
+HINTS = ("locals", '"args"', *BOUND_VALUES)
 
 
 class StructureMasker:
@@ -36,11 +37,13 @@ class StructureMasker:
     def _object(self, members: dict[str, Any], depth: int) -> dict[str, Any]:
         value_label = self._label_of_named_value(members)
         masked = {}
-        for key, member in members.items():
+        for key, member in with_masked_paths(members, self._names).items():
             if key == "locals":
                 continue  # a frame's variables may hold anything, under any name
             if key == "args" and "function" in members:  # a frame of PHP's
                 label: NameLabel | None = NameLabel.SECRET
+            elif key.startswith(BOUND_VALUES):  # nothing says which column each is for
+                label = NameLabel.SECRET
             elif value_label and key.lower() in _VALUE_KEYS:
                 label = value_label
             else:

@@ -77,9 +77,12 @@ def is_swallowed(mentions: Sequence[Mention]) -> bool:
     last = _outermost(mentions)
     if last is None:
         return False
-    if last.ended_well:
-        return True
     around = last.lineage.known
+    if last.ended_well:
+        # Express's router records an error as it hands it on, and leaves its span's status unset.
+        extents = (each.place.extent for each in mentions if each.place.extent)
+        has_failed_a_span = not all(extent.ended_well for extent in extents)
+        return not has_failed_a_span or all(each.ended_well for each in around)
     # A parent that ended first had only started a task, and never saw its exception.
     return bool(around) and around[0].end >= last.end and all(each.ended_well for each in around)
 
