@@ -241,6 +241,28 @@ def test_an_error_that_a_router_hands_on_is_swallowed_only_if_the_request_ends_w
         assert event["swallowed"] is (status == 200), status
 
 
+def records_stack(run, name, message, stack):
+    attributes = {"type": name, "message": message, "stacktrace": stack}
+    with run.request(200), run.span("call", kind=SpanKind.INTERNAL) as span:
+        span.add_event("exception", {f"exception.{key}": attributes[key] for key in attributes})
+
+
+def test_an_error_of_node_is_one_issue_with_its_log_line_and_is_named_in_full(world):
+    world.announces_issues = True
+    world.configure(SETTINGS + '[receivers.chat]\ntype = "slack"\nurl = "{url}/chat"\n')
+    message = "ENOENT: no such file or directory, open 'rates'"
+    stack = f"Error: {message}\n    at load (/srv/shop/rates/index.js:4:48)"
+    with served(world) as server:
+        send(server, Traced(records_stack, "ENOENT", message, stack).spans)
+    world.write(f"{stack}\n")
+    world.advance(minutes=2)
+    events = world.events()
+    assert [event["error_type"] for event in events] == ["Error", "Error"]
+    assert events[0]["fields"]["otel.exception.code"] == "ENOENT"
+    assert len(world.api.get("issues")["issues"]) == 1
+    assert " at rates/index.js:4" in world.messages("chat")[0]["text"]
+
+
 def test_a_retry_or_a_restart_adds_no_event_issue_or_message(world):
     world.announces_issues = True
     world.configure(SETTINGS)

@@ -42,11 +42,18 @@ def headline(item: Incident, width: int) -> str:
     line = " — ".join(clip(part, width) for part in parts)
     frame = example.origin or example.site
     if is_firing and frame and frame.place:
-        file_and_line = frame.place.replace("\\", "/").rpartition("/")[2]
-        line += f" at {clip(file_and_line, min(width, 60))}"
+        line += f" at {clip(_file_and_line(frame.place), min(width, 60))}"
     if is_firing and example.swallowed:
         line += ", swallowed"
     return line
+
+
+def _file_and_line(place: str) -> str:
+    """Return a place without its folders, but for the last if every package has such a file."""
+    parts = place.replace("\\", "/").split("/")
+    if parts[-1].startswith(("__init__.py", "index.")):
+        return "/".join(parts[-2:])
+    return parts[-1]
 
 
 def first_text(values: Iterable[str | None]) -> str | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any
 
+from swallowtail.model.events import as_text
 from swallowtail.model.reading import Flaw
 from swallowtail.model.spans import REQUEST_KEYS, SPAN_NAME, SPAN_SOURCE
 from swallowtail.otlp import app_records
@@ -40,6 +41,9 @@ from swallowtail.sources.otlp.spans.places import (
 _may_hold_exception = re.compile(EXCEPTION.encode()).search
 _MAX_DEPTH = 64  # of the spans around an exception that are looked at
 _ERROR = 17  # as a severity's number
+_CODE_KEY = "otel.exception.code"
+_CODE = re.compile(r"[A-Z0-9_]{1,80}")
+_CLASS_IN_STACK = re.compile(r"(\w{0,80}(?:[Ee]rror|Exception))(?: \[\w{1,80}\])?: ")
 
 
 def read_spans(body: bytes, media_type: str, peer: str, awaited: AwaitedSpans) -> ExportRequest:
@@ -187,6 +191,7 @@ def _as_log(span: OtlpSpan, exception: RecordedException) -> OtlpRecord:
     """Return an exception as the log record that would have reported it."""
     attributes = dict(exception.attributes)
     attributes.pop("exception.escaped", None)
+    _restore_class(attributes)
     size = span.size
     if len(span.exceptions) > 1:
         size = len(repr(attributes))
@@ -202,3 +207,12 @@ def _as_log(span: OtlpSpan, exception: RecordedException) -> OtlpRecord:
         size=size,
         is_repaired=span.is_repaired,
     )
+
+
+def _restore_class(attributes: dict[str, Any]) -> None:
+    """Name an error by its class, as a log does, where JavaScript's SDK has given its `code`."""
+    code = as_text(attributes.get("exception.type", ""))
+    named = _CLASS_IN_STACK.match(as_text(attributes.get("exception.stacktrace", "")))
+    if named and _CODE.fullmatch(code):
+        attributes["exception.type"] = named[1]
+        attributes[_CODE_KEY] = code
