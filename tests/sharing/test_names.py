@@ -64,6 +64,27 @@ def test_a_trace_that_comes_late_on_one_side_gives_the_same_id(pair):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("standby_has_heard", [True, False])
+def test_a_trace_that_follows_the_notice_of_its_head_gives_no_second(pair, standby_has_heard):
+    for member in pair.both:
+        member.write(f"{pair.now:%Y-%m-%d %H:%M:%S},000 ERROR shop: Checkout failed\n")
+    pair.settle()
+    pair.is_cut = not standby_has_heard
+    pair.wait(1, every=1)
+    ((_, announced),) = pair.notices()
+    for member in pair.both:
+        member.write(trace("total"))
+    pair.settle()
+    pair.is_cut = False
+    pair.wait(45)
+    assert pair.told() == ["primary first"]
+    pair.act(pair.standby, "resolve-issues", ids=[announced["issue"]])
+    for member in pair.both:
+        issue = member.api.get("issue", id=announced["issue"])["issue"]
+        assert (issue["state"], issue["origin"]["function"]) == ("resolved", "total")
+
+
+@pytest.mark.long
 def test_the_command_of_a_primary_that_died_at_once_works_on_the_standby(pair):
     pair.is_cut = True
     pair.standby.is_frozen = True

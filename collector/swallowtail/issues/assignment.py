@@ -233,7 +233,7 @@ class Assignment:
 
         head = self._superseded.get(event.id)
         if head:
-            opened = growth.issue_opened_by(self._issues, head)
+            opened = growth.issue_opened_by(self._state, head)
             if opened:
                 growth.become(self._issues, opened, head, event)
                 return opened

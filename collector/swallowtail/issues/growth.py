@@ -13,6 +13,7 @@ from swallowtail.issues.opening import describe
 from swallowtail.model.events import Event
 from swallowtail.model.issue_table import IssueTable
 from swallowtail.model.issues import Issue, Provisional, Standing
+from swallowtail.model.state import State
 
 # Open records that come within this time of each other, as from several hosts, stand together.
 # After it, the earlier ones are taken to be whole.
@@ -37,17 +38,22 @@ def note_arrival(issue: Issue, open_events: list[int], now: datetime, *, is_new:
         issue.provisional = Provisional(open_events, now, before=_standing(issue))
 
 
-def issue_opened_by(issues: IssueTable, head: Event) -> Issue | None:
+def issue_opened_by(state: State, head: Event) -> Issue | None:
     """Return a withdrawn event's issue, if that has only had unfinished records like this one."""
-    issue = issues.get(head.issue)
+    issue = state.issues.get(head.issue)
     if issue is None or head.fingerprint not in issue.fingerprints:
         return None
-    if issue.number:
-        return None  # its id stands for its fingerprint on the other collector of a pair too
+    if issue.number and not _is_announced(state, issue, head):
+        return None  # in a pair, the whole record gets the id that the peer will give it too
     provisional = issue.provisional
     if provisional and provisional.before is None and head.id in provisional.events:
         return issue
     return issue if issue.count == 0 else None
+
+
+def _is_announced(state: State, issue: Issue, head: Event) -> bool:
+    alert = state.alert("new-issue", issue.id, head.environment)
+    return alert is not None and alert.told_at is not None
 
 
 def become(issues: IssueTable, issue: Issue, head: Event, whole: Event) -> None:

@@ -203,6 +203,9 @@ class IssueTable(TrackedTable[Issue]):
     def fingerprints(self) -> set[str]:
         return set(self._owners().of_fingerprints)
 
+    def heads(self) -> set[str]:
+        return set(self._owners().of_heads)
+
     def unknown(self, fingerprints: Iterable[str]) -> list[str]:
         """Return those that no issue holds, either as its own or as a head."""
         owners = self._owners()

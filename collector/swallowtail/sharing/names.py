@@ -90,7 +90,10 @@ def _as_peers(state: State, rows: Rows, id: str) -> str | None:
 
 
 class _IssuesBySharedId:
-    """The fingerprint behind each id that the peer would give an issue of this store."""
+    """The fingerprint behind each id that the peer would give an issue of this store.
+
+    That may be a head's, if the peer announced a record before its trace was written.
+    """
 
     def __init__(self, state: State) -> None:
         self._issues = state.issues
@@ -98,9 +101,12 @@ class _IssuesBySharedId:
 
     def find(self, id: str) -> str | None:
         if id not in self._fingerprints:
-            for each in self._issues.fingerprints() - {*self._fingerprints.values()}:
+            known = self._issues.fingerprints() | self._issues.heads()
+            for each in known - {*self._fingerprints.values()}:
                 self._fingerprints[ids.id_of_fingerprint(each)] = each
-        return self._issues.id_of(self._fingerprints.get(id, ""))
+        fingerprint = self._fingerprints.get(id, "")
+        issue = self._issues.by_fingerprint(fingerprint) or self._issues.by_head(fingerprint)
+        return issue.id if issue else None
 
 
 def _find(state: State, id: str, subject: Subject) -> str | None:
