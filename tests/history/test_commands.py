@@ -1,5 +1,6 @@
 """`--archive`, on a machine with no collector and no store, and beside a store that has expired."""
 
+import re
 import shutil
 
 import pytest
@@ -49,7 +50,12 @@ def test_a_report_claims_nothing_about_alerts_and_has_a_memory_of_its_own(fleet,
 
 
 def test_the_gate_judges_the_fleet(fleet):
-    assert call(fleet, "compare", "--archive", "1.9", "2.0").stdout.startswith("**Pass.**")
+    # The release still runs, and these collectors have archived nothing for long.
+    stale = call(fleet, "compare", "--archive", "1.9", "2.0", status=1).stdout
+    assert stale.startswith("**Unknown.** The archive lacks the events of ")
+    names = re.findall(r"`([^`]+)` up to", stale)
+    allowed = [f"--allow-stale={name}" for name in names]
+    assert call(fleet, "compare", "--archive", *allowed, "1.9", "2.0").stdout.startswith("**Pass.")
     failed = call(fleet, "compare", "--archive", "--fail-on-new-issue", "1.9", "2.0", status=1)
     assert "KeyError (in refund)" in failed.stdout
 

@@ -20,7 +20,7 @@ from swallowtail.common.errors import UsageError
 from swallowtail.config_loader import ConfigFiles
 from swallowtail.model.answers.comparison import COMPARE
 from swallowtail.model.answers.review import REVIEW
-from swallowtail.reports.compare import table
+from swallowtail.reports.compare import staleness, table
 from swallowtail.reports.prose import as_markdown
 from swallowtail.reports.review import render
 from swallowtail.reports.review.compose import compose
@@ -154,10 +154,19 @@ def compare(
         ),
     ] = None,
     archive: ArchiveOption = False,
+    allow_stale: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --archive, judge without this collector's latest events. Repeatable.",
+        ),
+    ] = None,
     as_json: JsonOption = False,
     config_path: ConfigOption = None,
 ) -> None:
     names = names or []
+    if allow_stale and not archive:
+        raise UsageError("--allow-stale needs --archive.")
     if len(names) > 2 or not all(names):
         raise UsageError("Give a baseline and a candidate, a candidate alone, or neither.")
     baseline, candidate = [None, None, *names][-2:]  # a single name is the candidate
@@ -173,7 +182,13 @@ def compare(
             host=host,
             environment=environment,
         )
-    judged = table.judge(comparison, config.registry, fail_on_new_issue=fail_on_new_issue)
+    stale = {}
+    if config.settings.archive:
+        every = config.settings.archive.every
+        stale = staleness.stale_collectors(comparison, every, allow_stale or [])
+    judged = table.judge(
+        comparison, config.registry, fail_on_new_issue=fail_on_new_issue, stale=stale
+    )
     verdict = table.verdict(judged)
     if as_json:
         print_json(judged.rows)

@@ -6,6 +6,7 @@ It reads the rollup, so an issue is not new just because its earlier events have
 from dataclasses import replace
 from datetime import datetime
 
+from swallowtail.model.answers.archive import Regression
 from swallowtail.store import range_counts
 from swallowtail.store.archive_tables import Key
 from swallowtail.store.event_filter import EventFilter
@@ -70,6 +71,16 @@ FROM (
 """
 # Over the parts of a merged issue: the survivor's tag, or else a member's.
 TAG_OF_PARTS = "arg_min(tag, (merged_into IS NOT NULL, id))"
+
+
+def regressions(rows: Rows) -> list[Regression]:
+    """Return the issues that have come back, and have not been resolved again."""
+    return rows.load(
+        Regression,
+        "SELECT id AS issue, (resolution ->> 'at')::TIMESTAMP AS resolved_at, regressed_at, "
+        "resolution -> 'versions' AS versions FROM issues "
+        "WHERE regressed_at IS NOT NULL AND (resolution ->> 'at') IS NOT NULL ORDER BY id",
+    )
 
 
 def of_period(

@@ -1,6 +1,7 @@
 """Words a comparison in Markdown, fit for a pull request's comment or a job's summary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from swallowtail.common.clock import format_moment
@@ -40,15 +41,20 @@ class JudgedComparison(NamedTuple):
     rows: list[TagComparison]
     issues: list[ComparedIssue]
     fail_on_new_issue: bool
+    stale: Mapping[str, datetime]  # the collectors whose events the archive lacks after these times
 
 
 def judge(
-    comparison: Comparison, registry: Registry, *, fail_on_new_issue: bool
+    comparison: Comparison,
+    registry: Registry,
+    *,
+    fail_on_new_issue: bool,
+    stale: Mapping[str, datetime] | None = None,
 ) -> JudgedComparison:
     """Judge the candidate's issues and tags."""
     issues = new_issues.judge(comparison, fail_on_new_issue=fail_on_new_issue)
     rows = ceilings.judge(comparison, registry, issues)
-    return JudgedComparison(comparison, rows, issues, fail_on_new_issue)
+    return JudgedComparison(comparison, rows, issues, fail_on_new_issue, stale or {})
 
 
 def render(judged: JudgedComparison) -> str:
@@ -76,7 +82,19 @@ def verdict(judged: JudgedComparison) -> ComparisonVerdict:
         # What is left out may be the candidate's worst failures, or the baseline's.
         word = "Unknown"
         reason = f"{describe_damage(archive)} The gate fails without all the evidence."
+    elif judged.stale and word in ("Pass", "No baseline"):
+        word = "Unknown"
+        reason = _explain_staleness(judged.stale)
     return ComparisonVerdict(word, " ".join([reason, *_describe_scope(judged.comparison)]))
+
+
+def _explain_staleness(stale: Mapping[str, datetime]) -> str:
+    lacking = listed(f"{code(name)} after {format_moment(time)}" for name, time in stale.items())
+    return (
+        f"The archive lacks the events of {lacking}. The gate fails without all the evidence. "
+        "Wait for them, or end the window earlier. "
+        f"{code('--allow-stale NAME')} passes over a collector that is retired or unconcerned."
+    )
 
 
 def _verdict(judged: JudgedComparison) -> ComparisonVerdict:
@@ -115,9 +133,9 @@ def _describe_issues(judged: JudgedComparison) -> Iterator[str]:
             yield f"{heading}: {listed(ids)}."
     if blocking and not judged.fail_on_new_issue:
         yield f"Issues fail the gate only with {code('--fail-on-new-issue')}."
-    if judged.comparison.archive and judged.fail_on_new_issue:
-        yield "The archive does not know what is resolved or muted, so no issue is regressed."
-    elif judged.fail_on_new_issue and not blocking:
+    if judged.comparison.archive and judged.fail_on_new_issue and blocking:
+        yield "The archive does not know whether they have been muted or resolved since."
+    if judged.fail_on_new_issue and not blocking:
         yield "No open error is new or regressed."
 
 

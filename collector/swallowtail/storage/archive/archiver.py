@@ -23,7 +23,7 @@ from swallowtail.storage.archive.progress import Announcement, ArchivePlan, Arch
 from swallowtail.storage.event_columns import published, without_zones
 from swallowtail.storage.parquet_files import write_parquet
 from swallowtail.storage.staging import scratch
-from swallowtail.store import event_ranges
+from swallowtail.store import event_ranges, issue_news
 from swallowtail.store.archive.relations import ACTIVITY
 from swallowtail.store.database import Store
 from swallowtail.store.event_ranges import DaySlice, IdRange, MicrosecondSpan
@@ -151,6 +151,7 @@ class Archiver:
                 fresh_as_of=event_ranges.first_arrival_after(rows, state.through) or now,
                 peers=peers,
                 formerly=state.formerly,
+                regressions=issue_news.regressions(rows),
             )
             with self._location.naming_errors(), scratch(self._config.data_dir.path) as folder:
                 destination = self._location.open()

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, json
 
+from swallowtail.model.answers.archive import Regression
 from swallowtail.storage.archive.destinations import ArchiveDestination
 
 _StoreName = Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]
@@ -20,6 +21,7 @@ class Card(Struct, frozen=True, kw_only=True):
     fresh_as_of: Annotated[datetime, Meta(tz=True)]
     peers: list[_StoreName] = []  # every store that has been the other half of its pair
     formerly: list[_StoreName] = []  # its own earlier names
+    regressions: list[Regression] = []  # events do not show these, and `compare` must see them
 
     def replaces(self, other: "Card") -> bool:
         is_later = self.collector == other.collector and self.since > other.since

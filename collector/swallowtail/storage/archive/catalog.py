@@ -140,6 +140,7 @@ class Catalog:
                     pair=self.pairs.get(name),
                     fresh_as_of=card.fresh_as_of if card else last_write,
                     is_replaced=self._is_replaced(name),
+                    regressions=card.regressions if card else [],
                 )
             )
         return stores

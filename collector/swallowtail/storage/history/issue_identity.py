@@ -18,7 +18,8 @@ from swallowtail.config.registry import Registry
 from swallowtail.issues.grouping import is_current
 from swallowtail.issues.opening import OVERFLOW_TITLE
 from swallowtail.issues.refs import parse_name
-from swallowtail.model.issues import ARCHIVED_OVERFLOW, OVERFLOW, Issue
+from swallowtail.model.answers.archive import ArchivedStore
+from swallowtail.model.issues import ARCHIVED_OVERFLOW, OVERFLOW, Issue, Resolution
 
 _DIGEST = re.compile(r"v[0-9]+:([0-9a-f]{12})[0-9a-f]*")
 
@@ -84,6 +85,18 @@ class ArchivedIssues:
     def present_ids(self, ids: Iterable[str]) -> dict[str, str]:
         """Return the issue that each of these ids leads to, leaving out those that lead to none."""
         return {id: self._named[id] for id in ids if id in self._named}
+
+    def mark_regressed(self, stores: Iterable[ArchivedStore]) -> None:
+        """Mark the issues that have come back on any collector. The latest resolution counts."""
+        of_part = {
+            f"{store.store}/{each.issue}": each for store in stores for each in store.regressions
+        }
+        for id, parts in self.parts.items():
+            found = [of_part[part] for part in parts if part in of_part]
+            if found:
+                latest = max(found, key=lambda each: each.resolved_at)
+                self.issues[id].regressed_at = latest.regressed_at
+                self.issues[id].resolution = Resolution(latest.resolved_at, latest.versions)
 
     def _present(self, count: PartCount) -> str:
         """Return the fingerprint that these failures would get today."""

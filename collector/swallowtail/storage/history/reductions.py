@@ -54,6 +54,7 @@ class Reductions:
         self._described: set[str] = set()
         counts = msgspec.convert(self._ask(questions.issue_parts()).to_pylist(), list[PartCount])
         self.issues = ArchivedIssues(counts, self._samples.regrouped(counts), config.registry)
+        self.issues.mark_regressed(self.provenance.stores)
         self._store_issues()
 
     @property
