@@ -117,11 +117,13 @@ class PairCampaign:
     def pages(self, number):
         return self.pager.pages[loud_tag(number)]
 
-    def verify(self):
-        """Check all that holds on a machine of any speed."""
+    def stop_writing(self):
         self._stopping.set()
         self._writer.join()
         self._settle()
+
+    def verify(self):
+        """Check all that holds on a machine of any speed, once nothing more is written."""
         for member in self.site.members:
             self._wait(partial(member.has, len(self.written)), f"every event on the {member.role}")
             assert [each for each in member.status()["sources"] if each["gaps"]] == []
@@ -272,7 +274,7 @@ class PairCampaign:
 
     def _stored(self, member):
         sql = "SELECT host, tag, fields ->> 'n' AS n, time, source, line FROM events"
-        rows = listing(member.folder, "sql", sql)
+        rows = listing(member.folder, "sql", sql, "--limit", 1_000_000, "--timeout", "2m")
         return sorted(
             (row["host"], row["tag"], int(row["n"]), row["time"], row["source"], row["line"])
             for row in rows
@@ -301,7 +303,8 @@ def run(folder, faults, seed):
             campaign.play(fault, is_long=campaign.random.random() < share_of_long)
             if number % 10 == 0:
                 print(f"{number} of {faults} faults", flush=True)
+        campaign.stop_writing()
+        print(*campaign.report(), sep="\n", flush=True)
         campaign.verify()
-        print(*campaign.report(), sep="\n")
         print("Both stores hold every event once, with the same time, and every loud one paged.")
         campaign.verify_times()

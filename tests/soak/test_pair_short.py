@@ -7,4 +7,5 @@ def test_a_pair_pages_through_a_kill_a_freeze_and_a_cut(tmp_path):
         campaign.play("kill primary")
         campaign.play("cut")
         campaign.play("freeze primary")
+        campaign.stop_writing()
         campaign.verify()
