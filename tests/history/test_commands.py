@@ -44,6 +44,7 @@ def test_a_report_claims_nothing_about_alerts_and_has_a_memory_of_its_own(fleet,
     text = call(fleet, *arguments, "--archive").stdout
     assert "From the archive, on `DuckDB`" in text
     assert "`old-1`" in text
+    assert "The archive lacks the end of this period from " in text
     assert "No alert is open" not in text
     assert "No control was checked." in text
     assert "There is no earlier report" in call(fleet, *arguments).stdout

@@ -100,7 +100,7 @@ def _respond(backend: Backend, params: RespondParams, to: TargetState) -> list[A
 def _why_unreached(state: State, alert: Alert) -> str:
     """Return why a ref does not reach an alert that has had no news since it fired."""
     if state.is_paired and len(state.incident(alert)) == 1:
-        return "This collector has seen other failures of it than the one that sent the message."
+        return "The other collector sent that message, and this one may have seen other failures."
     return "It has joined the incident."
 
 

@@ -12,13 +12,19 @@ from swallowtail.reports.compare.periods import WELL_WATCHED
 _WRITING = timedelta(minutes=15)
 
 
+def needed_through(since: datetime, until: datetime, every: timedelta) -> datetime:
+    """Return up to when a collector must be archived, for a verdict on this period.
+
+    An archive is always a little behind. That much may be missing, if it is little of the period.
+    """
+    small_part = (until - since) * (1 - WELL_WATCHED)
+    return until - min(every + _WRITING, small_part)
+
+
 def stale_collectors(
     comparison: Comparison, every: timedelta, allowed: Collection[str]
 ) -> dict[str, datetime]:
-    """Return up to when each collector is archived that lacks too much of either side.
-
-    An archive is always a little behind. That much may be missing, if it is a small part of a side.
-    """
+    """Return up to when each collector is archived that lacks too much of either side."""
     if comparison.archive is None:
         return {}
     fresh = freshness(comparison.archive)
@@ -26,11 +32,11 @@ def stale_collectors(
         if name not in fresh:
             known = ", ".join(f'"{each}"' for each in fresh)
             raise UsageError(f'The archive has no collector "{name}". It has {known}.')
-    needed = []
-    for side in (comparison.baseline, comparison.candidate):
-        if side.since and side.until:
-            small_part = (side.until - side.since) * (1 - WELL_WATCHED)
-            needed.append(side.until - min(every + _WRITING, small_part))
+    needed = [
+        needed_through(side.since, side.until, every)
+        for side in (comparison.baseline, comparison.candidate)
+        if side.since and side.until
+    ]
     return {
         name: time
         for name, time in fresh.items()

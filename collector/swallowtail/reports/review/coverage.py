@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from swallowtail.common.text import plural
+from swallowtail.model.answers.history import freshness
 from swallowtail.reports.archive_source import describe_damage
 from swallowtail.reports.compare.periods import WELL_WATCHED
+from swallowtail.reports.compare.staleness import needed_through
 from swallowtail.reports.prose import code, codes, day, listed
 from swallowtail.reports.review.context import ReviewContext
 
@@ -32,6 +34,9 @@ def blind_spots(context: ReviewContext) -> Iterator[str]:
     short_path = context.short_path
     if evidence.archive and evidence.archive.damaged:
         yield describe_damage(evidence.archive)
+    stale = _stale_collectors(context)
+    if stale:
+        yield f"The archive lacks the end of this period from {codes(stale)}."
     thin = [feed for feed in evidence.feeds if feed.watched < WELL_WATCHED]
     if not any(feed.watched for feed in evidence.feeds):
         yield "No logs cover this period."
@@ -62,6 +67,17 @@ def blind_spots(context: ReviewContext) -> Iterator[str]:
         logs = [ledger.source for ledger in evidence.ledgers if ledger.condition == condition]
         if logs:
             yield f"{heading}: {codes(map(short_path, logs))}."
+
+
+def _stale_collectors(context: ReviewContext) -> list[str]:
+    """Return the collectors whose events in the archive stop within the period."""
+    evidence = context.evidence
+    archive = context.config.settings.archive
+    if evidence.archive is None or archive is None:
+        return []
+    needed = needed_through(evidence.since, evidence.now, archive.every)
+    fresh = freshness(evidence.archive)
+    return [name for name, time in fresh.items() if evidence.since <= time < needed]
 
 
 def _share(watched: float) -> str:
