@@ -30,8 +30,8 @@ fuzz: $(READY)  ## Coverage-guided fuzzing of the parser; needs Linux, and insta
 	$(BIN)/python -m pip install --quiet atheris==3.0.0
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-spark: $(READY)  ## Check that Spark reads the archive as DuckDB reads the store; needs Java 17
-	$(BIN)/python -m tests.spark.check $(ARGS)
+spark: $(READY)  ## History on a real Spark cluster, beside DuckDB; needs Java 17 and Chromium
+	$(BIN)/python -m pytest --verbose tests/spark/check.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

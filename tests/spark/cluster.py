@@ -8,7 +8,10 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
+
+import pytest
 
 from tests.support import wait_for
 from tests.support.processes import fetch
@@ -18,17 +21,18 @@ ENVIRONMENT = Path(__file__).parents[2] / ".venv/spark"
 WORKERS = 2
 _HOST = "127.0.0.1"
 _PATIENCE = 300  # seconds
+_BRIEF_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
 def install(environment):
     """Install Spark, and its client apart from it. Return the variables that find the client."""
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-        sys.exit("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")
+        pytest.exit("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")
     # The two packages have one name for their modules, so each has a folder of its own. What else
     # the client needs, Swallowtail needs too.
     packages = {
         "server": [f"pyspark=={VERSION}"],
-        "client": [f"pyspark-client=={VERSION}", "grpcio-status", "pyyaml"],
+        "client": [f"pyspark-client=={VERSION}", f"grpcio-status=={version('grpcio')}"],
     }
     for part, names in packages.items():
         installed = environment / f".{part}-{VERSION}"
@@ -43,6 +47,7 @@ class Cluster:
     def __init__(self):
         self.master_port, self.page_port, self.connect_port = _free_ports(3)
         self.address = f"sc://{_HOST}:{self.connect_port}"
+        self.processes = {}  # by name; each leads a group, with what it has started
 
     def state(self):
         """Return what the master says of its workers and applications, or nothing yet."""
@@ -59,10 +64,31 @@ class Cluster:
         with socket.socket() as probe:
             return probe.connect_ex((_HOST, self.connect_port)) == 0
 
+    @contextmanager
+    def frozen(self, part):
+        """Suspend the "connect" server, or each "worker" and its executor, during the block."""
+        groups = [each.pid for name, each in self.processes.items() if name.startswith(part)]
+        assert groups
+        for group in groups:
+            os.killpg(group, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for group in groups:
+                with suppress(ProcessLookupError):  # it was stopped meanwhile
+                    os.killpg(group, signal.SIGCONT)
+
+    def stop(self):
+        while self.processes:
+            _end(self.processes.popitem()[1])
+
 
 @contextmanager
-def running_cluster(environment, folder, memory="1g"):
-    """Yield a cluster once each worker runs an executor. Its logs are written to `folder`."""
+def running_cluster(environment, folder, memory="1g", *, is_brief=False):
+    """Yield a cluster once each worker runs an executor. Its logs are written to `folder`.
+
+    One that `is_brief` is for a few small queries, which take less time than compiling for them.
+    """
     cluster = Cluster()
     home = environment / "server/pyspark"
     master = f"spark://{_HOST}:{cluster.master_port}"
@@ -87,8 +113,14 @@ def running_cluster(environment, folder, memory="1g"):
         # Far from UTC, so that an answer that depends on Spark's zone is wrong.
         "spark.sql.session.timeZone": "Pacific/Kiritimati",
     }
+    if is_brief:
+        variables["SPARK_DAEMON_JAVA_OPTS"] = _BRIEF_JVM
+        settings["spark.driver.extraJavaOptions"] = _BRIEF_JVM
+        settings["spark.executor.extraJavaOptions"] = _BRIEF_JVM
+        settings["spark.sql.codegen.wholeStage"] = "false"
     with ExitStack() as stack:
-        processes = {}
+        stack.callback(cluster.stop)
+        processes = cluster.processes
 
         def start(name, program, *arguments):
             with (folder / f"{name}.log").open("wb") as log:
@@ -100,7 +132,6 @@ def running_cluster(environment, folder, memory="1g"):
                     stderr=log,
                     start_new_session=True,
                 )
-            stack.callback(_end, processes[name])
 
         def is_up(condition):
             for name, process in processes.items():

@@ -67,8 +67,8 @@ def _well_formed(text: str) -> str:
 
 
 def _lower(text: str) -> str:
-    """Return a text in lower case as DuckDB gives it, where "İ" stays one character."""
-    return text.replace("İ", "i").lower()
+    """Return a text in lower case as DuckDB gives it: one letter for one, wherever it stands."""
+    return text.replace("İ", "i").replace("Σ", "σ").lower()
 
 
 def _pattern(piece: re.Match[str]) -> str:

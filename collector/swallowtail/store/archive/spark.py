@@ -20,6 +20,7 @@ _SESSION = {
 }
 _FAULTS_OF_A_FILE = re.compile(r"FAILED_READ_FILE|PATH_NOT_FOUND|CANNOT_READ_FILE|FileNotFound")
 _PATTERN_CHARACTER = re.compile(r"[\\*?\[\]{}]")
+_LOWER = re.compile(r"\blower\(((?:[^()]|\([^()]*\))*)\)")  # its argument may hold a call
 
 
 class SparkEngine:
@@ -65,7 +66,7 @@ class SparkEngine:
 
     def run(self, sql: str, values: Sequence[object], limit: int | None) -> Any:
         # Spark would carry out a command, such as DROP. In brackets, only a query can be parsed.
-        query = f"(\n{sql.rstrip().rstrip(';')}\n)"
+        query = f"(\n{_with_plain_case(sql).rstrip().rstrip(';')}\n)"
         with self._translated_errors():
             frame = self._session.sql(query, args=list(values))
             if limit is not None:
@@ -101,3 +102,11 @@ class SparkEngine:
                     "[archive] engine to use DuckDB."
                 ) from None
             raise ArchiveError(f"{self.name} failed: {' '.join(text.split())[:500]}") from None
+
+
+def _with_plain_case(sql: str) -> str:
+    """Make `lower` change one letter at a time, as DuckDB's does, so that searches agree.
+
+    Spark's makes two characters of "İ", and a "ς" of the "Σ" that ends a word.
+    """
+    return _LOWER.sub(r"lower(translate(\1, 'İΣ', 'iσ'))", sql)
