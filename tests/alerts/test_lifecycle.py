@@ -213,6 +213,7 @@ def loud_tags(count):
     return REGISTRY + "".join(f'[tags.t{n}_failed]\ndomain = "fail-loudly"\n' for n in range(count))
 
 
+@pytest.mark.long
 def test_five_hundred_tags_at_once_are_one_message(world):
     world.configure(registry=loud_tags(500))
     world.write("".join(world.line(f"t{n}_failed") for n in range(500)))
@@ -232,6 +233,7 @@ def test_a_rolling_storm_is_capped_and_loses_nothing(world):
     assert len(sizes) == 7
 
 
+@pytest.mark.long
 def test_failures_that_never_stop_are_followed_up_less_and_less_often(world):
     for _ in range(48):
         world.log(LOUD)

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 from tests.support.browser import append, load, log_line, new_context, next_refresh, serving, visit
 
+pytestmark = pytest.mark.long
+
 SETTINGS = """
 [dashboard]
 listen = "127.0.0.1:0"

@@ -333,6 +333,7 @@ def damaged_traces(rng):
     return b"".join(parts)
 
 
+@pytest.mark.long
 def test_neither_the_sieve_nor_a_pause_changes_how_traces_are_read():
     for seed in range(CASES // 2):
         rng = random.Random(seed)

@@ -189,6 +189,7 @@ def nights(world, count, *lines):
     world.step()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "line", [("logo_fetch_failed", {}), ("Could not fetch 12", {"level": "error"})]
 )
@@ -203,6 +204,7 @@ def test_persistent_fires_on_the_third_day_and_ends_after_a_clean_one(world, lin
     assert states(world, "persistent") == ["resolved"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("minute", [15, 45])
 def test_collateral_is_no_trend_at_any_minute_of_the_hour(world, minute):
     world.now += timedelta(minutes=minute)
@@ -211,6 +213,7 @@ def test_collateral_is_no_trend_at_any_minute_of_the_hour(world, minute):
     assert [alert["tag"] for alert in world.alerts("persistent")] == ["x_failed"]
 
 
+@pytest.mark.long
 def test_persistent_needs_a_quiet_week_before(world):
     nights(world, 1, ("logo_fetch_failed", {}))
     nights(world, 4)
@@ -234,6 +237,7 @@ def hours(world, rng, count, rate, alive=True):
         world.now += HOUR
 
 
+@pytest.mark.long
 def test_degrading_finds_a_step_and_a_silent_source_is_no_recovery(world):
     rng = random.Random(1)
     hours(world, rng, 24 * 10, 5)

@@ -22,6 +22,8 @@ from swallowtail.sources.protocol import ReadLimits, WantedSources
 from swallowtail.sources.reader import SavedPositions, SourceReader
 from tests.support.world import START
 
+pytestmark = pytest.mark.long
+
 CLASSIFIER = Classifier(Config(), set())
 NUMBER = re.compile(rb'n"?[:=] ?(\d+),? "?end"?[:=] ?1[}\n]')
 

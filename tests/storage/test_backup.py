@@ -50,7 +50,7 @@ def original(tmp_path_factory):
         world.write("2026-05-04 12:00:00,000 ERROR app still_open_failed\n", "text.log")
         world.step()
         with world.collector.store.transaction() as tx:
-            tx.rows.tuples("INSERT INTO receipts VALUES (uuid(), '2026-05-04', 1, 0, NULL)")
+            tx.rows.tuples("INSERT INTO receipts VALUES (uuid(), '2026-05-04', 1, 0, NULL, NULL)")
             tx.rows.tuples('CREATE TABLE "odd/name" AS SELECT \'{"a": 1}\'::JSON AS j, [[1]] AS l')
         world.stop()
     (folder / ".swallowtail/review.json").write_text(MEMORY)

@@ -19,6 +19,8 @@ from tests.support.otlp import post, served
 from tests.support.processes import Running
 from tests.support.world import REGISTRY, SETTINGS
 
+pytestmark = pytest.mark.long
+
 RELEASED = Path(__file__).parent / "released"
 THEN, EVENTS, EXPIRED = datetime.fromisoformat("2027-06-08T12:03:00Z"), 25, 2
 MARK = "madeUp"
