@@ -20,6 +20,7 @@ from pathlib import Path
 from swallowtail.api.history import archive_backend
 from swallowtail.cli.access import LocalAccess
 from swallowtail.config_loader import ConfigFiles
+from swallowtail.runtime.loop import reduce_garbage_collection
 from tests.bench import archive_input
 from tests.bench.measure import report
 from tests.spark import cluster
@@ -93,6 +94,7 @@ def run(folder, options):
 
 
 def main():
+    reduce_garbage_collection()  # as the collector that answers a page does
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=100_000_000)
     parser.add_argument("--keep", type=Path, help="a folder for the input, which is used again")

@@ -1,5 +1,6 @@
 """Answers questions from the archive's files. It runs as the child of `reader.py`."""
 
+import gc
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -192,5 +193,7 @@ class _Session:
 
 
 if __name__ == "__main__":
+    gc.freeze()
+    gc.set_threshold(200_000)  # a listing makes many objects and no garbage
     session = _Session()
     child.serve(session.answer, session.leave, nice=10)
