@@ -186,7 +186,7 @@ def test_a_missing_client_is_named_and_the_token_is_not(archive, tmp_path, monke
     archive.write(PRIMARY, "a")
     with_client(tmp_path, monkeypatch, "raise ImportError")
     config = configured(tmp_path, 'engine = "sc://127.0.0.1:1/;token=hunter2"')
-    with pytest.raises(ArchiveError, match=r"swallowtail\[spark\]") as raised, open_archive(config):
+    with pytest.raises(ArchiveError, match=r"\.\[spark\]") as raised, open_archive(config):
         pass
     assert "hunter2" not in f"{raised.value} {config}"
 

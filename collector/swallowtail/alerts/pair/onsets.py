@@ -108,5 +108,21 @@ def _needs_new_announcement(
         # If it had ended here alone, then to the primary and to its readers it has only gone on.
         return bool(alert.changed_by) or alert.withheld != HELD_FOR_PRIMARY
     if not set(signal.entities).isdisjoint(pairing_of(alert).entities):
-        return True
+        return not _was_told_ahead(alert, signal)
     return bool(detected.news.causes) and SEVERITY_RANK[severity] <= SEVERITY_RANK[alert.severity]
+
+
+def _was_told_ahead(alert: Alert, signal: Signal) -> bool:
+    """Return whether the peer announced that these entities are stuck again, before it showed here.
+
+    Entities are listed in the order in which they last got stuck. So the peer's announcement then
+    lists them after the latest that this collector knew of, and has counted their failures.
+    """
+    pairing = pairing_of(alert)
+    told = pairing.told
+    known = pairing.entities[-1]
+    if told is None or known not in told.entities:
+        return False
+    since_then = told.entities[told.entities.index(known) + 1 :]
+    has_counted = signal.last_seen - slack_of(alert) <= told.last_seen
+    return has_counted and set(signal.entities).issubset(since_then)
