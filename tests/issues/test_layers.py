@@ -8,7 +8,7 @@ import pytest
 from tests.support.issues import IssueWatch
 from tests.support.world import REGISTRY
 
-pytestmark = pytest.mark.in_memory
+pytestmark = [pytest.mark.in_memory, pytest.mark.long]
 FLASK = ("/venv/lib/python3.11/site-packages/flask/app.py", "dispatch")
 
 

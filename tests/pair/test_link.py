@@ -90,6 +90,7 @@ def test_a_peer_that_is_the_collector_itself_is_reported(world, serve):
     serve(server='tls_cert = "cert.pem"', more='ca_file = "ca.pem"')
 
     assert pair_once_heard(world)["sending"]
+    wait_for(lambda: world.advance(seconds=1) or world.alerts("pipeline"), "the alert")
     assert "is this collector itself" in world.alert("pipeline")["summary"]
 
 

@@ -13,6 +13,8 @@ from tests.support import program, wait_for
 from tests.support.processes import swallowtail
 from tests.support.world import START
 
+pytestmark = pytest.mark.long
+
 DIRECTORY = '[[sources]]\ntype = "journal"\ndirectory = "journal"\nunits = ["forum.service"]'
 SYSTEM = '[[sources]]\ntype = "journal"\nunits = ["forum.service"]'
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.world import SETTINGS
 
+pytestmark = pytest.mark.long
+
 LOUD = b"ledger_open_failed disk full\n"
 FRAMES = b'  File "/srv/app/jobs.py", line 7, in run\n    step()\n' * 30
 TRACEBACK = b"Traceback (most recent call last):\n" + FRAMES + b"KeyError: 'sku'\n"
