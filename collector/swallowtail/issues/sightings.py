@@ -100,21 +100,7 @@ class Tally:
     def _sight(
         self, survivor: Issue, group: FailureGroup, change: IssueChange | None, count: int
     ) -> None:
-        has_whole_trace = bool(group.sample.traceback and group.sample.error_type)
-        sighting = Sighting(
-            issue=survivor,
-            environment=group.environment,
-            change=change,
-            count=count,
-            first_seen=group.first_seen,
-            last_seen=group.last_seen,
-            hosts=group.hosts,
-            services=group.services,
-            feeds=group.feeds,
-            catch_up=group.catch_up,
-            sample=group.sample,
-            may_grow=bool(group.open_events) and not has_whole_trace,
-        )
+        sighting = sighting_of(survivor, group, change, count)
         known = self._sightings.setdefault((survivor.id, group.environment), sighting)
         if known is not sighting:
             _absorb(known, sighting)
@@ -160,6 +146,27 @@ def _count(issue: Issue, group: FailureGroup, now: datetime) -> None:
         issue.services = _united(issue.services, group.services)[:MAX_NAMES]
     if group.environment and group.environment not in issue.environments:
         issue.environments = _united(issue.environments, [group.environment])[:MAX_NAMES]
+
+
+def sighting_of(
+    issue: Issue, group: FailureGroup, change: IssueChange | None, count: int
+) -> Sighting:
+    """Return what the rules hear of a group of an issue's failures."""
+    has_whole_trace = bool(group.sample.traceback and group.sample.error_type)
+    return Sighting(
+        issue=issue,
+        environment=group.environment,
+        change=change,
+        count=count,
+        first_seen=group.first_seen,
+        last_seen=group.last_seen,
+        hosts=group.hosts,
+        services=group.services,
+        feeds=group.feeds,
+        catch_up=group.catch_up,
+        sample=group.sample,
+        may_grow=bool(group.open_events) and not has_whole_trace,
+    )
 
 
 def _absorb(sighting: Sighting, other: Sighting) -> None:

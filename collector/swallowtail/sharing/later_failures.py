@@ -5,8 +5,9 @@ from datetime import datetime
 
 from swallowtail.issues import changes, opening
 from swallowtail.issues.failure_groups import FailureGroup, Novelty, Release
+from swallowtail.issues.sightings import sighting_of
 from swallowtail.model.events import Event
-from swallowtail.model.issues import Issue, IssueChange, Sighting
+from swallowtail.model.issues import Issue, Sighting
 from swallowtail.model.peer_actions import IssueFacts
 from swallowtail.model.state import State
 from swallowtail.rules import new_issue
@@ -41,7 +42,7 @@ def judge_again(
         change = changes.apply(state.issues, issue, group, now)
         alert = state.open_alert(new_issue.RULE.name, issue.id, group.environment)
         if change and not (alert and alert.issue_change == change):
-            sightings.append(_sighting(issue, group, change, count=0 if alert else group.count))
+            sightings.append(sighting_of(issue, group, change, count=0 if alert else group.count))
     issue.environments = own_environments
     return sightings
 
@@ -62,20 +63,4 @@ def _group(issue: Issue, parts: list[StoredFailures], sample: Event) -> FailureG
         open_events=[],
         sample=sample,
         releases=lambda: (Release(part.service, part.version, part.last_seen) for part in parts),
-    )
-
-
-def _sighting(issue: Issue, group: FailureGroup, change: IssueChange, count: int) -> Sighting:
-    return Sighting(
-        issue=issue,
-        environment=group.environment,
-        change=change,
-        count=count,
-        first_seen=group.first_seen,
-        last_seen=group.last_seen,
-        hosts=group.hosts,
-        services=group.services,
-        feeds=group.feeds,
-        catch_up=group.catch_up,
-        sample=group.sample,
     )
